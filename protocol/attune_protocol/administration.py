@@ -1,0 +1,60 @@
+"""Keys, and the state of a field."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from attune_protocol.authority import AuthorityLevel
+from attune_protocol.wire import Answer, Name, Payload, absent
+
+DEFAULT_FIELD = "default"
+
+
+class KeyRequest(Payload):
+    name: Name
+    authority: AuthorityLevel
+    field: Annotated[str, Field(pattern=r"^\w[\w.-]*$", max_length=64)] | None = None
+    """Created if it is new. The default is `default`."""
+
+
+class KeyInfo(Answer):
+    id: str
+    name: str
+    field: str
+    authority: int
+    created_at: datetime
+    revoked: bool
+
+
+class IssuedKey(KeyInfo):
+    token: str
+    """Shown this once: the Field keeps only its hash."""
+
+
+class KeyList(Answer):
+    keys: list[KeyInfo]
+
+
+class AgentMove(Payload):
+    key_id: Name
+    """The agent's new key, which also says what field the agent is in."""
+
+
+class FieldStatus(Answer):
+    field: str
+    epoch: int
+    units: int
+    """This and `conflicts` count what the caller may see."""
+    conflicts: int
+    """The unresolved ones."""
+    agents: int
+    pending: int
+    """How much deferred work is left."""
+    ranking: Literal["hybrid", "keyword"]
+    embedder: str | None
+
+
+class Health(Answer):
+    status: Literal["alive", "starting", "ready", "degraded"]
+    reason: str | None = Field(default=None, exclude_if=absent)

@@ -1,0 +1,94 @@
+"""ATTUNE: an agent says who it is, and is given what it needs."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from attune_protocol.conflicts import Conflict
+from attune_protocol.units import MemoryUnit, UnitType
+from attune_protocol.wire import Answer, Count, Epoch, Flag, Name, Payload, Share, absent
+
+Format = Literal["full", "summary", "ids_only"]
+TemporalLayer = Literal["past", "present", "future"]
+
+
+class Scope(Payload):
+    """Who is asking, and how much they can take."""
+
+    role: Name
+    max_units: Count
+    max_tokens: Count | None = None
+    """A cap on `record` and `conflicts` as serialised."""
+    interests: list[str] | None = None
+    """The default is the agent's own."""
+    active_task_id: str | None = None
+    """The default is the agent's current task."""
+    temporal_layers: list[TemporalLayer] | None = None
+    """`future` is intentions and unanswered questions, `past` is units of finished tasks, `present` is the rest."""
+    relevance_threshold: Share | None = None
+    """Scores are absolute: 0.6 means "likely needed" in any field. The default is 0."""
+    recency_weight: Share | None = None
+    """0 ignores age, and 1 lets it dominate."""
+    since_epoch: Epoch | None = None
+    """Only units recorded after this epoch."""
+    include_own: Flag = False
+    include_archived: Flag = False
+    types: list[UnitType] | None = None
+    as_of_epoch: Epoch | None = None
+    """The field as it stood at this epoch, statuses included."""
+    catch_up: Flag = False
+    """Take the oldest units that pass the threshold, so that polling with the answer's epoch misses nothing."""
+
+
+class AttunePayload(Payload):
+    scope: Scope
+    context_hint: str | None = None
+    """What the agent is about to do, or wants to know."""
+    format: Format = "full"
+    since_epoch: Epoch | None = None
+    """The same as `scope.since_epoch`. If both are given, the later holds."""
+
+
+class UnitRef(Answer):
+    """All that `ids_only` says of a unit."""
+
+    id: str
+
+
+class Relevance(Answer):
+    """Why a unit was given."""
+
+    relevance_score: float
+    relevance_reason: str
+    format: Format
+    signals: dict[str, float] = {}
+    """Each factor's share of the score."""
+
+
+class ScopedUnit(Relevance):
+    memory_unit: Annotated[MemoryUnit | UnitRef, Field(union_mode="left_to_right")]
+
+
+class ContextBudget(Answer):
+    units_returned: int
+    units_available: int
+    """How many units were in scope and passed the threshold."""
+    tokens_used: int
+    tokens_budget: int | None
+
+
+class AttuneAnswer(Answer):
+    status: Literal["ok"] = "ok"
+    record: list[ScopedUnit]
+    """Highest score first."""
+    conflicts: list[Conflict]
+    """Those of the units given, then those of the caller's own units."""
+    conflicts_omitted: int = 0
+    """Conflicts over the caller's own units that did not fit."""
+    context_budget: ContextBudget
+    epoch: int
+    """Poll with this as `since_epoch`."""
+    has_more: bool | None = Field(default=None, exclude_if=absent)
+    """With `catch_up`: whether units are waiting after `epoch`."""
+    degraded: str | None = Field(default=None, exclude_if=absent)
+    """Set when the units were ranked by keyword alone, with the reason."""

@@ -1,0 +1,101 @@
+"""SUBSCRIBE, and what a stream sends."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from attune_protocol.wire import Answer, Name, Payload, Share, absent
+
+EventName = Literal[
+    "memory.recorded",
+    "memory.superseded",
+    "memory.contested",
+    "memory.retracted",
+    "conflict.detected",
+    "conflict.resolved",
+    "context.stale",
+    "task.state_changed",
+    "task.assigned",
+    "task.completed",
+    "handoff.incoming",
+    "agent.joined",
+    "agent.failed",
+    "session.paused",
+    "session.ended",
+]
+
+CLOSE_RESUME = 1013
+"""The WebSocket close code that says: connect again with your cursor."""
+
+CLOSE_REFUSED = 4000
+"""Added to an error's HTTP status, the close code of a stream that ended with that error as its last frame."""
+
+
+class SubscriptionSpec(Payload):
+    id: Name | None = None
+    """Subscribing again under an id of your own changes that subscription and keeps its start."""
+    events: list[EventName] = []
+    min_relevance: Share | None = None
+    """Events addressed to the agent pass whatever their score."""
+    debounce_ms: Annotated[int, Field(ge=0, le=3_600_000, strict=True)] | None = None
+    """Hold each event this long, and drop it if another about the same entity follows."""
+
+
+class SubscribePayload(Payload):
+    action: Literal["subscribe", "unsubscribe", "list"]
+    subscription: SubscriptionSpec | None = None
+
+    @model_validator(mode="after")
+    def _check_action(self) -> Self:
+        if self.action == "subscribe" and not (self.subscription and self.subscription.events):
+            raise ValueError("subscription.events: name at least one event")
+        if self.action == "unsubscribe" and not (self.subscription and self.subscription.id):
+            raise ValueError("subscription.id: required to unsubscribe")
+        return self
+
+
+class SubscriptionInfo(Answer):
+    id: str
+    events: list[str]
+    min_relevance: float
+    debounce_ms: int
+    session_id: str | None
+    websocket_url: str
+    sse_url: str
+
+
+class SubscribeAnswer(Answer):
+    status: Literal["ok"] = "ok"
+    subscription_id: str | None = Field(default=None, exclude_if=absent)
+    websocket_url: str | None = Field(default=None, exclude_if=absent)
+    sse_url: str | None = Field(default=None, exclude_if=absent)
+    subscriptions: list[SubscriptionInfo] | None = Field(default=None, exclude_if=lambda value: value is None)
+    """The answer to `list`."""
+
+
+class Notification(Answer):
+    """One event, as one subscriber is told of it."""
+
+    subscription_id: str
+    event: str
+    epoch: int
+    relevance_score: float
+    summary: str
+    memory_unit_id: str | None
+    conflict_id: str | None
+    requires_action: bool
+    cursor: str
+    """Open the stream with this to go on after this notification."""
+
+
+class Progress(Answer):
+    """How far a quiet stream has got."""
+
+    cursor: str
+
+
+class Ticket(Answer):
+    """Opens one subscription's stream as `?ticket=`, for a browser, which cannot send the bearer header."""
+
+    ticket: str
+    expires_in: int

@@ -1,0 +1,102 @@
+"""The memory unit and its parts."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from attune_protocol.wire import Answer, Name, Payload, Share, Text, absent
+
+UnitType = Literal[
+    "finding",
+    "decision",
+    "observation",
+    "intention",
+    "assumption",
+    "constraint",
+    "question",
+    "contradiction",
+    "synthesis",
+    "correction",
+    "human_directive",
+]
+RelationType = Literal[
+    "supports", "contradicts", "depends_on", "supersedes", "caused_by", "elaborates", "answers", "blocks", "informs"
+]
+UnitStatus = Literal["active", "draft", "superseded", "retracted", "contested", "pending_enrichment"]
+Mode = Literal["draft", "committed"]
+Classification = Literal["PUBLIC", "INTERNAL", "SENSITIVE"]
+
+RETIRED: frozenset[UnitStatus] = frozenset({"superseded", "retracted"})
+
+
+class Intent(Payload):
+    """Why a unit was recorded."""
+
+    purpose: Text
+    task_id: str | None = Field(default=None, exclude_if=absent)
+    question: str | None = Field(default=None, exclude_if=absent)
+
+
+class Confidence(Payload):
+    """How sure the author is, and on what grounds. A committed unit has both score and reasoning."""
+
+    score: Share | None = Field(default=None, exclude_if=absent)
+    reasoning: Text | None = Field(default=None, exclude_if=absent)
+    evidence: list[str] = Field(default=[], exclude_if=absent)
+    assumptions: list[str] = Field(default=[], exclude_if=absent)
+
+
+class Relation(Payload):
+    """How a unit stands to an earlier one."""
+
+    type: RelationType
+    target_id: Name
+    description: str | None = Field(default=None, exclude_if=absent)
+
+
+class Source(Answer):
+    """Who recorded a unit, where and when."""
+
+    agent_id: str
+    agent_role: str
+    session_id: str | None
+    timestamp: datetime
+
+
+class MemoryUnit(Answer):
+    """One piece of knowledge. Only its status ever changes."""
+
+    id: str
+    mode: Mode
+    type: UnitType
+    content: str
+    intent: Intent
+    confidence: Confidence | None = Field(default=None, exclude_if=absent)
+    source: Source
+    relations: list[Relation] = []
+    status: UnitStatus
+    epoch: int
+    occurred_at: datetime | None = Field(default=None, exclude_if=absent)
+    classification: Classification = "PUBLIC"
+
+
+class UnitPage(Answer):
+    """Units, oldest first."""
+
+    units: list[MemoryUnit]
+    next_cursor: str | None
+
+
+class Retraction(Payload):
+    """Withdraw a unit."""
+
+    agent_id: Name
+    reason: Text
+
+
+class RetractAnswer(Answer):
+    status: Literal["retracted"] = "retracted"
+    memory_unit_id: str
+    epoch: int
+    conflicts_closed: list[str]

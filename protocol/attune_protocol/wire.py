@@ -1,0 +1,39 @@
+"""What all wire models share: two base classes and the scalar types."""
+
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+MAX_EPOCH = 2**53 - 1
+"""The largest integer that every JSON parser reads exactly."""
+
+
+class Payload(BaseModel):
+    """Sent to the Field. An unknown key is refused, so a misspelt one is never ignored."""
+
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
+
+class Answer(BaseModel):
+    """Sent by the Field. An unknown key is ignored, so a client can talk to a newer Field."""
+
+    model_config = ConfigDict(extra="ignore", use_attribute_docstrings=True)
+
+
+def absent(value: Any) -> bool:
+    """Whether to leave an optional key out: the protocol's schemas allow no null in most of them."""
+    return value is None or value == []
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("must not be blank")
+    return text
+
+
+Text = Annotated[str, Field(min_length=1), AfterValidator(_not_blank)]
+Name = Annotated[str, Field(min_length=1, max_length=256), AfterValidator(_not_blank)]
+Share = Annotated[float, Field(ge=0, le=1, strict=True, allow_inf_nan=False)]
+Count = Annotated[int, Field(ge=1, le=MAX_EPOCH, strict=True)]
+Epoch = Annotated[int, Field(ge=0, le=MAX_EPOCH, strict=True)]
+Flag = Annotated[bool, Field(strict=True)]
