@@ -1,0 +1,112 @@
+"""Servers for every suite. Each starts once in a run, and only if a test asks for it."""
+
+import os
+import tempfile
+
+import pytest
+
+pytest.register_assert_rewrite("tests.support")
+
+from tests.support.field import FieldProcess  # noqa: E402
+from tests.support.postgres import PostgresServer, find_postgres  # noqa: E402
+from tests.support.redis import RedisServer, find_redis  # noqa: E402
+
+DATABASES = ["sqlite", "postgres"]
+
+
+@pytest.fixture(autouse=True)
+def _away_from_the_users_field(monkeypatch, tmp_path_factory):
+    """No test may reach the Field of whoever runs it. The model cache is shared on purpose."""
+    for name in [name for name in os.environ if name.startswith("ATTUNE_")]:
+        monkeypatch.delenv(name)
+    data_home = tmp_path_factory.mktemp("data-home")
+    monkeypatch.setenv("XDG_DATA_HOME", str(data_home))
+    monkeypatch.setenv("ATTUNE_DATA_DIR", str(data_home / "attune-field"))
+
+
+@pytest.fixture(scope="session")
+def _postgres():
+    programs = find_postgres() or pytest.skip("Postgres is not installed")
+    # Not under pytest's own temporary folder, which the server's unprivileged user could not enter.
+    with tempfile.TemporaryDirectory(prefix="attune-postgres-") as folder, PostgresServer(programs, folder) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def _redis(tmp_path_factory):
+    program = find_redis() or pytest.skip("Redis is not installed")
+    with RedisServer(program, tmp_path_factory.mktemp("redis")) as server:
+        yield server
+
+
+@pytest.fixture
+def postgres_server(_postgres):
+    """A test may stop it: it is running again for the next."""
+    yield _postgres
+    _postgres.start()
+
+
+@pytest.fixture
+def redis_server(_redis):
+    """A test may stop it: it is running again for the next."""
+    yield _redis
+    _redis.start()
+
+
+@pytest.fixture
+def postgres_url(postgres_server):
+    """A new, empty database."""
+    return postgres_server.create_database()
+
+
+@pytest.fixture(params=DATABASES)
+def database_url(request):
+    """An empty database of each kind. None means SQLite in the data directory."""
+    return request.getfixturevalue("postgres_url") if request.param == "postgres" else None
+
+
+@pytest.fixture(scope="session")
+def sqlite_node(tmp_path_factory):
+    """A shared Field, for tests in which storage plays no part. Work in `.new_field()`, and never stop it."""
+    with _shared_node(tmp_path_factory, database_url=None) as node:
+        yield node
+
+
+@pytest.fixture(scope="session")
+def postgres_node(tmp_path_factory, _postgres):
+    with _shared_node(tmp_path_factory, _postgres.create_database()) as node:
+        yield node
+
+
+@pytest.fixture(params=DATABASES)
+def node(request):
+    """The shared Field on each database."""
+    return request.getfixturevalue(f"{request.param}_node")
+
+
+@pytest.fixture
+def field(node):
+    """A client with authority 10 in an empty field, on each database."""
+    return node.new_field()
+
+
+def _shared_node(tmp_path_factory, database_url):
+    return FieldProcess(tmp_path_factory.mktemp("node"), database_url, env={"ATTUNE_PROGRESS_SECONDS": 0.2})
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _no_skips_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _no_skips_in_ci((yield))
+
+
+def _no_skips_in_ci(report):
+    """CI installs everything, so a skip there would hide a whole backend behind a green run."""
+    if os.environ.get("CI") == "true" and report.skipped and not hasattr(report, "wasxfail"):
+        report.outcome = "failed"
+        report.longrepr = f"CI may skip nothing. {report.longrepr[-1]}"
+    return report

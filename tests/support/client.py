@@ -1,0 +1,107 @@
+"""The wire protocol by hand. It shares no code with the SDK or the server, so that it can check both."""
+
+import json
+import uuid
+
+
+def ok(response):
+    """The body of an answer that has to be a success."""
+    assert response.status_code == 200, f"{response.status_code} {response.text}"
+    return response.json()
+
+
+def refused(response, status, code):
+    """The body of an answer that has to be this error."""
+    assert response.status_code == status, f"{response.status_code} {response.text}"
+    error = response.json()
+    assert error["code"] == code, error
+    assert error.keys() >= {"code", "message", "operation", "recoverable", "suggested_action"}, error
+    return error
+
+
+def finding(content="The warehouse in Lyon ships on weekdays.", **payload):
+    """A valid RECORD payload. A key given as None is left out."""
+    whole = {
+        "type": "finding",
+        "content": content,
+        "intent": {"purpose": "Keep the team informed"},
+        "confidence": {"score": 0.8, "reasoning": "Seen at first hand"},
+    } | payload
+    return {key: value for key, value in whole.items() if value is not None}
+
+
+class Client:
+    """Requests under one key."""
+
+    def __init__(self, http, token, key_id=None, field=None):
+        self.http = http
+        self.token = token
+        self.key_id = key_id
+        self.field = field
+
+    @property
+    def headers(self):
+        return {"Authorization": f"Bearer {self.token}"} if self.token else {}
+
+    def get(self, path, **query):
+        params = {name: value for name, value in query.items() if value is not None}
+        return self.http.get(path, params=params, headers=self.headers)
+
+    def post(self, path, body=None):
+        """Bytes go as they are. Anything else goes as escaped JSON, which can carry a lone surrogate."""
+        content = body if body is None or isinstance(body, bytes) else json.dumps(body)
+        return self.http.post(path, content=content, headers=self.headers | {"Content-Type": "application/json"})
+
+    def delete(self, path):
+        return self.http.delete(path, headers=self.headers)
+
+    def send(self, envelope):
+        return self.post(f"/v1/{envelope['operation'].lower()}", envelope)
+
+    def agent(self, id, session=None):
+        """Speak as an agent, registered or not."""
+        return Agent(self, id, session)
+
+    def register(self, id, role="analyst", session=None, **payload):
+        agent = self.agent(id, session)
+        ok(agent.send("REGISTER", {"id": id, "role": role, **payload}))
+        return agent
+
+
+class Agent:
+    """Envelopes from one agent in one session. `send` gives the response; the other verbs insist on success."""
+
+    def __init__(self, client, id, session=None):
+        self.client = client
+        self.id = id
+        self.session = session
+
+    def envelope(self, operation, payload, /, **overrides):
+        return {
+            "protocol": "akashik",
+            "version": "0.1.0",
+            "id": uuid.uuid4().hex,
+            "operation": operation,
+            "agent_id": self.id,
+            "session_id": self.session,
+            "epoch": 0,
+            "payload": payload,
+        } | overrides
+
+    def send(self, operation, payload, /, **overrides):
+        return self.client.send(self.envelope(operation, payload, **overrides))
+
+    def get(self, path, **query):
+        return self.client.get(path, agent_id=self.id, session_id=self.session, **query)
+
+    def record(self, *content, **payload):
+        """The new unit's id."""
+        return ok(self.send("RECORD", finding(*content, **payload)))["memory_unit_id"]
+
+    def attune(self, hint=None, format="full", **scope):
+        payload = {"scope": {"role": "analyst", "max_units": 100} | scope, "context_hint": hint, "format": format}
+        return ok(self.send("ATTUNE", payload))
+
+    def subscribe(self, *events, **subscription):
+        payload = {"action": "subscribe", "subscription": {"events": events, **subscription}}
+        return ok(self.send("SUBSCRIBE", payload))

@@ -1,0 +1,76 @@
+"""A throwaway Postgres server."""
+
+import os
+import shutil
+import signal
+import subprocess
+import uuid
+from pathlib import Path
+
+from tests.support.process import ServerProcess
+
+# Debian, Red Hat and Homebrew all keep the server's programs off the PATH.
+INSTALL_PATTERNS = (
+    "usr/lib/postgresql/*/bin/initdb",
+    "usr/pgsql-*/bin/initdb",
+    "opt/homebrew/opt/postgresql*/bin/initdb",
+    "usr/local/opt/postgresql*/bin/initdb",
+)
+
+# Any role that a test adds has to give its password, as it would in production.
+ACCESS_RULES = """\
+host all postgres 127.0.0.1/32 trust
+host all all      127.0.0.1/32 scram-sha-256
+"""
+
+
+def find_postgres():
+    """The folder of the server's programs, or None."""
+    candidates = [Path(on_path)] if (on_path := shutil.which("initdb")) else []
+    for pattern in INSTALL_PATTERNS:
+        candidates += sorted(Path("/").glob(pattern), reverse=True)
+    folders = (initdb.resolve().parent for initdb in candidates)
+    return next((folder for folder in folders if (folder / "postgres").exists()), None)
+
+
+class PostgresServer(ServerProcess):
+    stop_signal = signal.SIGINT  # SIGTERM would wait for every client to leave
+
+    def __init__(self, programs, directory):
+        super().__init__(directory)
+        self.programs = programs
+        self.data = self.directory / "data"
+        self.account = {}
+        if os.geteuid() == 0:  # Postgres refuses to run as root
+            shutil.chown(self.directory, "nobody")
+            self.account = {"user": "nobody", "group": 65534, "extra_groups": []}
+        options = ["--username=postgres", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync"]
+        self._run("initdb", *options, self.data, **self.account)
+        (self.data / "pg_hba.conf").write_text(ACCESS_RULES)
+
+    def launch(self, **popen):
+        settings = [f"port={self.port}", "listen_addresses=127.0.0.1", "unix_socket_directories=", "fsync=off"]
+        command = [self.programs / "postgres", "-D", self.data, *(f"--{setting}" for setting in settings)]
+        return subprocess.Popen(command, **self.account, **popen)
+
+    def ready(self):
+        probe = [self.programs / "pg_isready", "--quiet", "--dbname", self.url("postgres")]
+        return subprocess.run(probe, check=False).returncode == 0
+
+    def url(self, database):
+        return f"postgresql://postgres@127.0.0.1:{self.port}/{database}"
+
+    def execute(self, statement):
+        self._run("psql", "--no-psqlrc", "--dbname", self.url("postgres"), "--command", statement)
+
+    def create_database(self):
+        """The URL of a new, empty database."""
+        name = f"test_{uuid.uuid4().hex}"
+        self.execute(f"CREATE DATABASE {name}")
+        return self.url(name)
+
+    def _run(self, program, *arguments, **account):
+        command = [self.programs / program, *arguments]
+        done = subprocess.run(command, cwd=self.directory, capture_output=True, text=True, check=False, **account)
+        if done.returncode:
+            raise RuntimeError(f"{program} failed: {done.stderr}")

@@ -1,0 +1,96 @@
+"""A server process on a loopback port that it keeps across restarts."""
+
+import signal
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+PATIENCE = 60
+"""Seconds after which a wait counts as a hang. Nothing passes or fails by being quick."""
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_until(condition, what, patience=PATIENCE):
+    """Poll a state that sends no event, and give the first true value."""
+    deadline = time.monotonic() + patience
+    while not (value := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"gave up waiting for {what}")
+        time.sleep(0.05)
+    return value
+
+
+class ServerProcess:
+    """A subclass says how to launch the server and how to tell that it serves."""
+
+    stop_signal = signal.SIGTERM
+    start_patience = PATIENCE
+
+    def __init__(self, directory):
+        self.directory = Path(directory)
+        self.directory.mkdir(parents=True, exist_ok=True)
+        self.port = free_port()
+        self.process = None
+
+    def launch(self, **popen):
+        raise NotImplementedError
+
+    def ready(self):
+        raise NotImplementedError
+
+    @property
+    def running(self):
+        return self.process is not None and self.process.poll() is None
+
+    @property
+    def log(self):
+        """All that the server has printed, over all its lives."""
+        return (self.directory / "server.log").read_text(errors="replace")
+
+    def start(self):
+        """Return once the server serves. Starting a running server does nothing."""
+        if self.running:
+            return self
+        with (self.directory / "server.log").open("ab") as log:
+            self.process = self.launch(cwd=self.directory, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+        try:
+            wait_until(self._came_up, f"{type(self).__name__} to start", self.start_patience)
+        except BaseException as failure:
+            self.kill()
+            failure.add_note(self.log)
+            raise
+        return self
+
+    def stop(self):
+        if not self.running:
+            return
+        self.process.send_signal(self.stop_signal)
+        try:
+            self.process.wait(PATIENCE)
+        finally:
+            self.kill()
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def restart(self):
+        self.stop()
+        return self.start()
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *exception):
+        self.stop()
+
+    def _came_up(self):
+        if not self.running:
+            raise RuntimeError(f"{type(self).__name__} exited with status {self.process.returncode}")
+        return self.ready()
