@@ -4,6 +4,7 @@ import signal
 import socket
 import subprocess
 import time
+from abc import ABC, abstractmethod
 from pathlib import Path
 
 PATIENCE = 60
@@ -26,9 +27,7 @@ def wait_until(condition, what, patience=PATIENCE):
     return value
 
 
-class ServerProcess:
-    """A subclass says how to launch the server and how to tell that it serves."""
-
+class ServerProcess(ABC):
     stop_signal = signal.SIGTERM
     start_patience = PATIENCE
 
@@ -38,11 +37,13 @@ class ServerProcess:
         self.port = free_port()
         self.process = None
 
+    @abstractmethod
     def launch(self, **popen):
-        raise NotImplementedError
+        """The server's process, started with these arguments to Popen."""
 
+    @abstractmethod
     def ready(self):
-        raise NotImplementedError
+        """Whether the server answers."""
 
     @property
     def running(self):
