@@ -1,1 +1,121 @@
-"""The Attune Field SDK."""
+"""The Python SDK of Attune Field. Start with `connect` or `embedded`; `attune.sync` has their blocking twins."""
+
+from attune import sync
+from attune._agent import Agent
+from attune._context import Context, ContextUnit
+from attune._embedded import embedded
+from attune._errors import Unreachable
+from attune._field import Field, connect
+from attune._stream import Stream
+from attune._transports import Transport
+from attune_protocol.administration import FieldStatus, Health, IssuedKey, KeyInfo
+from attune_protocol.agents import AgentInfo, Capabilities, DeregisterAnswer
+from attune_protocol.attunement import AttuneAnswer, Scope
+from attune_protocol.conflicts import Conflict, ConflictFilter, DetectAnswer
+from attune_protocol.errors import (
+    AgentIdTaken,
+    AgentNotRegistered,
+    AttuneError,
+    BadRequest,
+    ConflictNotFound,
+    DuplicateMessageId,
+    EpochOverflow,
+    Forbidden,
+    InternalError,
+    InvalidConfidence,
+    InvalidCursor,
+    InvalidEnvelope,
+    InvalidPayload,
+    InvalidTransition,
+    InvalidType,
+    KeyNotFound,
+    MergeFailed,
+    MissingConfidence,
+    MissingIntent,
+    NotFound,
+    RateLimited,
+    ReplayTooLarge,
+    SessionNotFound,
+    StateError,
+    StorageFull,
+    SubscriptionNotFound,
+    TaskNotFound,
+    TooLarge,
+    TryLater,
+    Unauthenticated,
+    Unavailable,
+    UnitNotFound,
+    UnsupportedOperation,
+)
+from attune_protocol.record import RecordAnswer, RecordPayload
+from attune_protocol.subscriptions import EventName, Notification, SubscriptionInfo
+from attune_protocol.units import Confidence, Intent, MemoryUnit, Relation, RetractAnswer, UnitType
+
+__all__ = [
+    "Agent",
+    "AgentIdTaken",
+    "AgentInfo",
+    "AgentNotRegistered",
+    "AttuneAnswer",
+    "AttuneError",
+    "BadRequest",
+    "Capabilities",
+    "Confidence",
+    "Conflict",
+    "ConflictFilter",
+    "ConflictNotFound",
+    "Context",
+    "ContextUnit",
+    "DeregisterAnswer",
+    "DetectAnswer",
+    "DuplicateMessageId",
+    "EpochOverflow",
+    "EventName",
+    "Field",
+    "FieldStatus",
+    "Forbidden",
+    "Health",
+    "Intent",
+    "InternalError",
+    "InvalidConfidence",
+    "InvalidCursor",
+    "InvalidEnvelope",
+    "InvalidPayload",
+    "InvalidTransition",
+    "InvalidType",
+    "IssuedKey",
+    "KeyInfo",
+    "KeyNotFound",
+    "MemoryUnit",
+    "MergeFailed",
+    "MissingConfidence",
+    "MissingIntent",
+    "NotFound",
+    "Notification",
+    "RateLimited",
+    "RecordAnswer",
+    "RecordPayload",
+    "Relation",
+    "ReplayTooLarge",
+    "RetractAnswer",
+    "Scope",
+    "SessionNotFound",
+    "StateError",
+    "StorageFull",
+    "Stream",
+    "SubscriptionInfo",
+    "SubscriptionNotFound",
+    "TaskNotFound",
+    "TooLarge",
+    "Transport",
+    "TryLater",
+    "Unauthenticated",
+    "Unavailable",
+    "UnitNotFound",
+    "UnitType",
+    "Unreachable",
+    "UnsupportedOperation",
+    "connect",
+    "embedded",
+    "sync",
+]

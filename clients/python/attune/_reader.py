@@ -1,0 +1,55 @@
+"""The read routes. A field reads them as its key, and an agent as itself."""
+
+from collections.abc import AsyncIterator
+from typing import Any, TypeVar
+
+from attune._link import A, Link, given, segment
+from attune_protocol.administration import FieldStatus
+from attune_protocol.agents import AgentInfo, AgentPage
+from attune_protocol.conflicts import Conflict, ConflictPage
+from attune_protocol.units import MemoryUnit, UnitPage, UnitStatus, UnitType
+
+Page = TypeVar("Page", AgentPage, ConflictPage, UnitPage)
+
+
+class Reader:
+    def __init__(self, link: Link) -> None:
+        self._link = link
+
+    async def status(self) -> FieldStatus:
+        """The field's clock and counts."""
+        return await self._read(FieldStatus, "/v1/field/status", {})
+
+    async def agents(self) -> list[AgentInfo]:
+        """Every registered agent."""
+        return [agent async for page in self._pages(AgentPage, "/v1/agents", {}) for agent in page.agents]
+
+    async def conflicts(self) -> list[Conflict]:
+        """Every unresolved conflict."""
+        return [each async for page in self._pages(ConflictPage, "/v1/conflicts", {}) for each in page.conflicts]
+
+    async def unit(self, id: str) -> MemoryUnit:
+        """One unit, whatever its status."""
+        return await self._read(MemoryUnit, f"/v1/units/{segment(id)}", {})
+
+    async def units(
+        self,
+        *,
+        type: UnitType | None = None,
+        status: UnitStatus | None = None,
+        author: str | None = None,
+        page_size: int | None = None,
+    ) -> AsyncIterator[MemoryUnit]:
+        """Units, oldest first. There may be millions, so each page is fetched when it is reached."""
+        query = given(type=type, status=status, author=author, limit=page_size)
+        async for page in self._pages(UnitPage, "/v1/units", query):
+            for unit in page.units:
+                yield unit
+
+    async def _pages(self, model: type[Page], path: str, query: dict[str, Any]) -> AsyncIterator[Page]:
+        yield (page := await self._read(model, path, query))
+        while page.next_cursor is not None:
+            yield (page := await self._read(model, path, query | {"cursor": page.next_cursor}))
+
+    async def _read(self, answer: type[A], path: str, query: dict[str, Any]) -> A:
+        return await self._link.request(answer, "GET", path, query=query)

@@ -1,0 +1,97 @@
+"""Drive an async object from blocking code, through an event loop in a thread of its own."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, contextmanager
+from functools import partial, wraps
+from typing import Concatenate, Generic, ParamSpec, TypeVar
+
+from anyio.from_thread import BlockingPortal, start_blocking_portal
+
+P = ParamSpec("P")
+R = TypeVar("R")
+Original = TypeVar("Original")
+Original_co = TypeVar("Original_co", covariant=True)
+Wrapper = TypeVar("Wrapper")
+
+
+class Twin(Generic[Original_co]):
+    """The blocking face of an async object."""
+
+    def __init__(self, portal: BlockingPortal, original: Original_co) -> None:
+        self._portal = portal
+        self._original = original
+
+    def _wait(self, call: Callable[[], Awaitable[R]]) -> R:
+        future = self._portal.start_task_soon(call)
+        try:
+            return future.result()
+        finally:
+            # After Ctrl-C the call would otherwise run on, and swallow a stream's next notification.
+            future.cancel()
+
+
+class Mirrored(Generic[R]):
+    """An attribute that is read from the async object."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, twin: Twin[object] | None, owner: type) -> R:
+        if twin is None:
+            raise AttributeError(self._name)
+        value: R = getattr(twin._original, self._name)
+        return value
+
+
+def blocking(method: Callable[Concatenate[Original, P], Awaitable[R]]) -> Callable[Concatenate[Twin[Original], P], R]:
+    """The twin of a method."""
+    return blocking_as(lambda _, result: result, method)
+
+
+def blocking_as(
+    wrap: Callable[[BlockingPortal, R], Wrapper], method: Callable[Concatenate[Original, P], Awaitable[R]]
+) -> Callable[Concatenate[Twin[Original], P], Wrapper]:
+    """The twin of a method whose result has a twin of its own."""
+
+    @wraps(method)
+    def call(self: Twin[Original], /, *args: P.args, **kwargs: P.kwargs) -> Wrapper:
+        return wrap(self._portal, self._wait(partial(method, self._original, *args, **kwargs)))
+
+    return call
+
+
+def iterating(
+    method: Callable[Concatenate[Original, P], AsyncIterator[R]],
+) -> Callable[Concatenate[Twin[Original], P], Iterator[R]]:
+    """The twin of a method that yields."""
+
+    @wraps(method)
+    def call(self: Twin[Original], /, *args: P.args, **kwargs: P.kwargs) -> Iterator[R]:
+        items = method(self._original, *args, **kwargs)
+        while True:
+            try:
+                yield self._wait(items.__anext__)
+            except StopAsyncIteration:
+                return
+
+    return call
+
+
+def opening(
+    wrap: Callable[[BlockingPortal, R], Wrapper], opener: Callable[P, AbstractAsyncContextManager[R]]
+) -> Callable[P, AbstractContextManager[Wrapper]]:
+    """The twin of a function for `async with`. The event loop lives as long as the block."""
+
+    @contextmanager
+    @wraps(opener)
+    def call(*args: P.args, **kwargs: P.kwargs) -> Iterator[Wrapper]:
+        with start_blocking_portal() as portal:
+            context = portal.wrap_async_context_manager(opener(*args, **kwargs))
+            original = context.__enter__()
+            try:
+                yield wrap(portal, original)
+            finally:
+                # The block's exception stays in this thread: a KeyboardInterrupt would tear the event loop down.
+                context.__exit__(None, None, None)
+
+    return call
