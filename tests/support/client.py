@@ -105,3 +105,46 @@ class Agent:
     def subscribe(self, *events, **subscription):
         payload = {"action": "subscribe", "subscription": {"events": events, **subscription}}
         return ok(self.send("SUBSCRIBE", payload))
+
+    def retract(self, unit_id):
+        return self.client.post(f"/v1/units/{unit_id}/retract", {"agent_id": self.id, "reason": "It was a mistake"})
+
+    def detect(self, target_id=None, **filter):
+        return ok(self.send("DETECT", {"mode": "list", "target_id": target_id, "filter": filter}))["conflicts"]
+
+
+def link(relation, target_id):
+    """The `relations` of a unit that has one."""
+    return [{"type": relation, "target_id": target_id}]
+
+
+def given(attunement):
+    """The ids of the units in an answer to ATTUNE, in order."""
+    return [scoped["memory_unit"]["id"] for scoped in attunement["record"]]
+
+
+def ids(rows):
+    return [row["id"] for row in rows]
+
+
+def pages(reader, name, **query):
+    """Each page of the list at /v1/NAME, as a client or an agent reads it."""
+    cursor = None
+    for _ in range(1000):
+        page = ok(reader.get(f"/v1/{name}", cursor=cursor, **query))
+        yield page[name]
+        if (cursor := page["next_cursor"]) is None:
+            return
+    raise AssertionError("the list never ends")
+
+
+def listed(reader, name, **query):
+    return [row for page in pages(reader, name, **query) for row in page]
+
+
+def status(reader):
+    return ok(reader.get("/v1/field/status"))
+
+
+def unit(reader, unit_id):
+    return ok(reader.get(f"/v1/units/{unit_id}"))

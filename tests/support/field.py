@@ -38,10 +38,12 @@ class FieldProcess(ServerProcess):
         limits = httpx.Limits(keepalive_expiry=1)
         self.http = httpx.Client(base_url=self.url, timeout=PATIENCE, limits=limits, trust_env=False)
 
-    def launch(self, **popen):
+    def environment(self):
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("ATTUNE_")}
-        env = {name: str(value) for name, value in (inherited | self.env).items() if value is not None}
-        return subprocess.Popen([sys.executable, "-m", "attune_field", "serve"], env=env, **popen)
+        return {name: str(value) for name, value in (inherited | self.env).items() if value is not None}
+
+    def launch(self, **popen):
+        return subprocess.Popen([sys.executable, "-m", "attune_field", "serve"], env=self.environment(), **popen)
 
     def ready(self):
         try:

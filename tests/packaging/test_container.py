@@ -1,0 +1,107 @@
+"""The container files, as far as they can be checked with no Docker engine."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.client import given
+from tests.support.field import FieldProcess
+
+ROOT = Path(__file__).parents[2]
+SECRETS = {"ATTUNE_OPERATOR_TOKEN": "9f2c" * 16, "POSTGRES_PASSWORD": "p@ss:w/rd?#%41 &$HOME"}
+
+
+def instruction(name):
+    """The arguments of the last such instruction in the Dockerfile."""
+    dockerfile = (ROOT / "Dockerfile").read_text().replace("\\\n", " ")
+    return re.findall(rf"^{name} (.*)", dockerfile, re.MULTILINE)[-1]
+
+
+def command(name):
+    """The command of CMD or HEALTHCHECK, with its program taken from this environment."""
+    program, *arguments = json.loads("[" + instruction(name).partition("[")[2])
+    return [Path(sys.executable).with_name(program), *arguments]
+
+
+class NativeContainer(FieldProcess):
+    def launch(self, **popen):
+        return subprocess.Popen(command("CMD"), env=self.environment(), **popen)
+
+    def healthy(self):
+        return subprocess.run(command("HEALTHCHECK"), env=self.environment(), capture_output=True).returncode == 0
+
+
+@pytest.fixture(scope="module")
+def compose():
+    for program in ["docker", "compose"], ["docker-compose"]:
+        if shutil.which(program[0]):
+            version = subprocess.run([*program, "version", "--short"], capture_output=True, text=True)
+            if version.returncode == 0 and not version.stdout.startswith("1."):
+                return program
+    return pytest.skip("Docker Compose is not installed")
+
+
+@pytest.fixture
+def configure(compose, tmp_path):
+    """Run `compose config` on a .env file of these settings, written as the docs say."""
+
+    def run(settings):
+        (tmp_path / ".env").write_text("".join(f"{name}='{value}'\n" for name, value in settings.items()))
+        arguments = ["--env-file", tmp_path / ".env", "config", "--format", "json"]
+        env = {name: value for name, value in os.environ.items() if name not in SECRETS}
+        return subprocess.run([*compose, *arguments], cwd=ROOT, env=env, capture_output=True, text=True)
+
+    return run
+
+
+@pytest.fixture
+def services(configure):
+    done = configure(SECRETS)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout.replace("$$", "$"))["services"]  # Compose escapes what it prints
+
+
+@pytest.mark.parametrize("secret", SECRETS)
+def test_no_secret_has_a_default(configure, secret):
+    done = configure({name: value for name, value in SECRETS.items() if name != secret})
+    assert done.returncode != 0
+    assert secret in done.stderr
+
+
+def test_only_the_field_is_published_and_only_on_loopback(services):
+    published = [(name, port["host_ip"]) for name, service in services.items() for port in service.get("ports", [])]
+    assert published == [("field", "127.0.0.1")]
+
+
+def test_all_that_is_kept_is_on_a_volume(services):
+    mounted = {name: [volume["target"] for volume in service["volumes"]] for name, service in services.items()}
+    assert mounted["field"] == json.loads(instruction("VOLUME"))
+    assert mounted["postgres"] == ["/var/lib/postgresql/data"]
+
+
+def test_the_image_does_not_run_as_root():
+    assert int(instruction("USER")) > 0
+
+
+def test_the_images_commands_work_natively_on_composes_settings(services, postgres_server, redis_server, tmp_path):
+    postgres = services["postgres"]["environment"]
+    postgres_server.execute(f"CREATE ROLE {postgres['POSTGRES_USER']} LOGIN PASSWORD '{postgres['POSTGRES_PASSWORD']}'")
+    postgres_server.execute(f"CREATE DATABASE {postgres['POSTGRES_DB']} OWNER {postgres['POSTGRES_USER']}")
+    env = services["field"]["environment"]
+    env["ATTUNE_DATABASE_URL"] = env["ATTUNE_DATABASE_URL"].replace(
+        "postgres:5432", f"127.0.0.1:{postgres_server.port}"
+    )
+    env["ATTUNE_REDIS_URL"] = env["ATTUNE_REDIS_URL"].replace("redis:6379", f"127.0.0.1:{redis_server.port}")
+
+    with NativeContainer(tmp_path / "container", env=env) as container:
+        assert container.healthy()
+        field = container.client(SECRETS["ATTUNE_OPERATOR_TOKEN"])
+        made = field.register("writer").record()
+        assert given(field.register("reader").attune()) == [made]
+    assert not container.healthy()
