@@ -2,16 +2,27 @@
 
 import typer
 
-from attune_field.cli.serve import serve
+from attune_field.cli import attunement, demo, keys, record, serve, status, watch
+from attune_field.cli.output import fail
+from attune_protocol.errors import AttuneError
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-app.command()(serve)
-
-
-@app.callback()
-def attune() -> None:
-    """Shared memory for teams of AI agents."""
+app = typer.Typer(
+    help="Shared memory for teams of AI agents.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command()(serve.serve)
+app.command()(demo.demo)
+app.command()(record.record)
+app.command()(attunement.attune)
+app.command()(watch.watch)
+app.command()(status.status)
+app.add_typer(keys.app, name="keys")
 
 
 def main() -> None:
-    app(prog_name="attune")
+    try:
+        app(prog_name="attune")
+    except AttuneError as error:
+        fail(f"{error.message.rstrip('.')} ({error.code}). {error.suggested_action or ''}")

@@ -1,13 +1,17 @@
 """`attune serve`: run a Field."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from pydantic import ValidationError
 
+from attune_field.cli.output import fail
 from attune_protocol.local import DEFAULT_HOST, DEFAULT_PORT
 from attune_protocol.validation import describe
+
+if TYPE_CHECKING:
+    from attune_field.settings import Settings
 
 
 def serve(
@@ -20,17 +24,20 @@ def serve(
     """Run a Field. Each flag has a variable, such as ATTUNE_DATA_DIR for --data-dir."""
     # The server takes a second to import, which no other command should pay.
     from attune_field.api import server
-    from attune_field.settings import Settings, StartupError
+    from attune_field.settings import StartupError
 
     flags = {"host": host, "port": port, "data_dir": data_dir, "database_url": database_url, "redis_url": redis_url}
     given: dict[str, Any] = {name: value for name, value in flags.items() if value is not None}
     try:
-        settings = Settings(**given)
-    except ValidationError as invalid:
-        raise SystemExit("error: " + "; ".join(describe(fault) for fault in invalid.errors())) from None
+        server.serve(_settings(given))
     except StartupError as error:
-        raise SystemExit(f"error: {error}") from None
+        fail(error)
+
+
+def _settings(flags: dict[str, Any]) -> "Settings":
+    from attune_field.settings import Settings
+
     try:
-        server.serve(settings)
-    except StartupError as error:
-        raise SystemExit(f"error: {error}") from None
+        return Settings(**flags)
+    except ValidationError as invalid:
+        fail("; ".join(describe(fault) for fault in invalid.errors()))

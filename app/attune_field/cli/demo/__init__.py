@@ -1,0 +1,25 @@
+"""`attune demo`: three agents at work in a scratch Field."""
+
+import asyncio
+
+import attune
+from attune_field.cli.connection import AsJson
+from attune_field.cli.demo.narration import narrate
+from attune_field.cli.demo.scratch import scratch_field
+from attune_field.cli.demo.story import Story, play
+from attune_field.cli.output import notices, print_json
+from attune_field.cli.signals import interrupt_on_sigterm
+
+
+def demo(as_json: AsJson = False) -> None:
+    """Watch three agents share what they know, in a scratch Field that is removed afterwards."""
+    interrupt_on_sigterm()
+    notices.print("Starting a scratch Field. The first run downloads the embedding model.")
+    with scratch_field() as (url, token):
+        story = asyncio.run(_play_at(url, token))
+    (print_json if as_json else narrate)(story)
+
+
+async def _play_at(url: str, token: str) -> Story:
+    async with attune.connect(url, token=token) as field:
+        return await play(field)

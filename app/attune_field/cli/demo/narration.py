@@ -1,0 +1,72 @@
+"""Tell what happened in the demo."""
+
+from rich.console import RenderableType
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from attune import Context, MemoryUnit
+from attune_field.cli.demo.story import Story
+from attune_field.cli.output import console, one_line, plain
+from attune_field.cli.views import conflict_view, notification_view, unit_view
+
+
+def narrate(story: Story) -> None:
+    console.print("\nThree agents prepare to launch a clinic booking app in Germany.\n", style="bold")
+
+    _chapter("1. The researcher records what it learns, addressed to nobody")
+    _indented(_units(story.recorded))
+
+    _chapter("2. The others attune. Neither writes a query")
+    for agent in story.agents:
+        if context := story.given.get(agent.id):
+            interests = " and ".join(agent.interests)
+            _indented(Text.assemble("The ", plain(agent.role, "bold"), f" cares about {interests}, and is given:"))
+            _context(context)
+
+    _chapter("3. The engineer checks a figure, and contradicts it")
+    _indented(_units([story.second_opinion]))
+    _indented("The strategist has subscribed, so the Field pushes:")
+    for notification in story.pushed:
+        _indented(notification_view(notification))
+
+    _chapter("4. Now the strategist gets both figures, with their conflict")
+    _context(story.disputed)
+
+    _chapter("Start your own")
+    _indented(_next_steps())
+    if story.disputed.degraded:
+        console.print(one_line(f"These units were ranked by keyword alone: {story.disputed.degraded}", "yellow"))
+
+
+def _chapter(title: str) -> None:
+    console.rule(Text(title, "bold blue"), align="left", style="blue")
+    console.line()
+
+
+def _indented(view: RenderableType) -> None:
+    console.print(Padding(view, (0, 0, 1, 3), expand=False))
+
+
+def _units(units: list[MemoryUnit]) -> Table:
+    view = Table.grid(padding=(0, 2))
+    for unit in units:
+        view.add_row(Text(unit.type, "cyan"), plain(unit.content))
+    return view
+
+
+def _context(context: Context) -> None:
+    for entry in context.record:
+        _indented(unit_view(entry, with_id=False))
+    for conflict in context.conflicts:
+        _indented(conflict_view(conflict))
+
+
+def _next_steps() -> str:
+    return "\n".join(
+        [
+            "attune serve",
+            'attune record "Churn doubled in March" --purpose "Explain the revenue dip"',
+            'attune attune "Why is revenue down?"',
+        ]
+    )

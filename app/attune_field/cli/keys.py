@@ -1,0 +1,83 @@
+"""`attune keys`: the operator's commands for keys."""
+
+from typing import Annotated
+
+import typer
+
+from attune import IssuedKey
+from attune_field.cli.connection import AsJson, Token, Url, connect
+from attune_field.cli.output import notices, one_line, print_json, print_line, print_table
+
+app = typer.Typer(help="Create, list, rotate and revoke keys. These take the operator key.", no_args_is_help=True)
+
+KeyId = Annotated[str, typer.Argument(help="The key's id, as in 'attune keys list'.")]
+
+
+@app.command()
+def create(
+    name: Annotated[str, typer.Argument(help="Who or what the key is for.")],
+    authority: Annotated[int, typer.Option(help="From 0 to 10: 2 reads, 4 writes, 10 is a human operator.")] = 4,
+    field: Annotated[str | None, typer.Option(help="Its field, created if new.", show_default="default")] = None,
+    url: Url = None,
+    token: Token = None,
+    as_json: AsJson = False,
+) -> None:
+    """Make a key, and print its token."""
+    with connect(url, token) as operator:
+        key = operator.create_key(name=name, authority=authority, field=field)
+    (print_json if as_json else _show_issued)(key)
+
+
+@app.command("list")
+def list_keys(url: Url = None, token: Token = None, as_json: AsJson = False) -> None:
+    """Show every key, without its token."""
+    with connect(url, token) as operator:
+        keys = operator.keys()
+    if as_json:
+        print_json({"keys": keys})
+        return
+    rows = [(key.id, key.name, key.field, key.authority, "revoked" if key.revoked else "live") for key in keys]
+    print_table(["id", "name", "field", "authority", "state"], rows)
+
+
+@app.command()
+def rotate(key_id: KeyId, url: Url = None, token: Token = None, as_json: AsJson = False) -> None:
+    """Give a key a new token, and print it. The old one stops working."""
+    with connect(url, token) as operator:
+        key = operator.rotate_key(key_id)
+    (print_json if as_json else _show_issued)(key)
+
+
+@app.command()
+def revoke(key_id: KeyId, url: Url = None, token: Token = None, as_json: AsJson = False) -> None:
+    """Revoke a key, which ends its streams."""
+    with connect(url, token) as operator:
+        key = operator.revoke_key(key_id)
+    if as_json:
+        print_json(key)
+    else:
+        print_line(one_line(f"Revoked {key.id} ({key.name})."))
+
+
+@app.command()
+def move(
+    agent_id: Annotated[str, typer.Argument(help="The agent to move.")],
+    key_id: KeyId,
+    url: Url = None,
+    token: Token = None,
+    as_json: AsJson = False,
+) -> None:
+    """Hand an agent to another key of its field."""
+    with connect(url, token) as operator:
+        agent = operator.move_agent(agent_id, key_id=key_id)
+    if as_json:
+        print_json(agent)
+    else:
+        print_line(one_line(f"Moved {agent.id} to {key_id}."))
+
+
+def _show_issued(key: IssuedKey) -> None:
+    """The token stands alone on standard output, for `$(attune keys create ...)`."""
+    about = f"Key {key.id} has authority {key.authority} in field {key.field}. Its token is shown this once:"
+    notices.print(one_line(about))
+    print_line(one_line(key.token))

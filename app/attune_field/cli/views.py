@@ -1,0 +1,56 @@
+"""How units, conflicts and notifications look in a terminal."""
+
+from rich.table import Table
+from rich.text import Text
+
+from attune import Conflict, ContextUnit, MemoryUnit, Notification
+from attune_field.cli.output import one_line, plain
+
+_LIKELY_NEEDED = 0.6
+
+
+def unit_view(entry: ContextUnit, *, with_id: bool = True) -> Table:
+    """The score, and beside it the unit, its source and why it was given."""
+    unit, score = entry.memory_unit, entry.relevance_score
+    view = _hanging()
+    view.add_row(Text(f"{score:.2f}", "bold green" if score >= _LIKELY_NEEDED else "green"), plain(unit.content))
+    view.add_row("", _source(unit, with_id))
+    view.add_row("", one_line(f"why: {entry.relevance_reason}", "dim"))
+    return view
+
+
+def conflict_view(conflict: Conflict) -> Table:
+    view = _hanging()
+    view.add_row(Text("conflict", "bold red"), plain(conflict.description))
+    view.add_row("", one_line(f"{conflict.id}, {conflict.status}: {conflict.unit_a} against {conflict.unit_b}", "dim"))
+    return view
+
+
+def notification_view(notification: Notification) -> Text:
+    return Text("  ").join(
+        [
+            one_line(notification.event, "bold red" if notification.requires_action else "bold magenta"),
+            Text(f"{notification.relevance_score:.2f}", "green"),
+            one_line(notification.summary),
+        ]
+    )
+
+
+def _source(unit: MemoryUnit, with_id: bool) -> Text:
+    parts = [one_line(f"{unit.type} by {unit.source.agent_id}", "cyan")]
+    if unit.confidence and unit.confidence.score is not None:
+        parts.append(Text(f"confidence {unit.confidence.score:g}", "cyan"))
+    if unit.mode == "draft":
+        parts.append(Text("draft", "bold yellow"))
+    if unit.status == "contested":
+        parts.append(Text("disputed", "bold red"))
+    if with_id:
+        parts.append(one_line(unit.id, "dim"))
+    return Text(", ").join(parts)
+
+
+def _hanging() -> Table:
+    view = Table.grid(padding=(0, 2))
+    view.add_column(no_wrap=True)
+    view.add_column(overflow="fold")
+    return view
