@@ -1,0 +1,3 @@
+from attune_field.cli.main import main
+
+main()

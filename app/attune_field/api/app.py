@@ -1,0 +1,67 @@
+"""The ASGI application."""
+
+from functools import cache
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi.exceptions import RequestValidationError
+from fastapi.openapi.utils import get_openapi
+from pydantic.json_schema import models_json_schema
+from starlette.exceptions import HTTPException
+
+from attune_field.api import envelopes, health, keys, reads, streams
+from attune_field.api.answers import LastResort, refuse
+from attune_field.api.description import SCHEMAS
+from attune_field.api.examples import EXAMPLES
+from attune_field.node import Node
+from attune_protocol.errors import AttuneError
+
+_TITLE = "Attune Field"
+
+
+class _App(FastAPI):
+    def __init__(self) -> None:
+        super().__init__(title=_TITLE, redoc_url=None)
+        for module in (envelopes, reads, streams, keys, health):
+            self.include_router(module.router)
+        for kind in (AttuneError, RequestValidationError, HTTPException):
+            self.add_exception_handler(kind, refuse)
+        self.add_middleware(LastResort)
+
+    def openapi(self) -> dict[str, Any]:
+        return openapi()
+
+
+def create_app(node: Node) -> FastAPI:
+    app = _App()
+    app.state.node = node
+    return app
+
+
+@cache
+def openapi() -> dict[str, Any]:
+    description = get_openapi(
+        title=_TITLE,
+        version=version("attune-field"),
+        summary="Shared memory for teams of AI agents, on the Akashik Protocol 0.1.0.",
+        license_info={"name": "Apache-2.0", "identifier": "Apache-2.0"},
+        routes=_App().routes,
+        separate_input_output_schemas=False,
+    )
+    _, declared = models_json_schema(
+        [(model, "validation") for model in SCHEMAS], ref_template="#/components/schemas/{model}"
+    )
+    components = description["components"]
+    components["schemas"] = dict(sorted((declared["$defs"] | components["schemas"]).items()))
+    components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    _add_examples(description)
+    return description
+
+
+def _add_examples(description: dict[str, Any]) -> None:
+    """Last of all, because FastAPI would drop their nulls."""
+    for route in (route for methods in description["paths"].values() for route in methods.values()):
+        for part, example in EXAMPLES.get(route["operationId"], {}).items():
+            holder = route["requestBody"] if part == "body" else route["responses"]["200"]
+            holder["content"]["application/json"]["example"] = example

@@ -1,0 +1,68 @@
+"""What the routes say of themselves in the OpenAPI description.
+
+Bodies are parsed by hand, to answer with the protocol's own errors. So their schemas are declared here.
+"""
+
+from collections import defaultdict
+from typing import Any, Literal
+
+from pydantic import BaseModel, create_model
+
+from attune_field.operations.catalogue import OPERATIONS
+from attune_protocol import errors
+from attune_protocol.administration import AgentMove, KeyRequest
+from attune_protocol.envelope import Envelope
+from attune_protocol.errors import AttuneError, ErrorBody
+from attune_protocol.subscriptions import Notification, Progress
+from attune_protocol.units import Retraction
+
+MESSAGES: dict[str, type[BaseModel]] = {
+    operation.name: create_model(
+        f"{operation.name.title()}Message",
+        __base__=Envelope,
+        operation=(Literal[operation.name], ...),  # type: ignore[arg-type]
+        payload=(operation.payload, ...),
+    )
+    for operation in OPERATIONS
+}
+_RECORD_MESSAGE = MESSAGES["RECORD"]
+RECORD_BATCH = create_model("RecordBatch", messages=(list[_RECORD_MESSAGE], ...))  # type: ignore[valid-type]
+
+SCHEMAS: tuple[type[BaseModel], ...] = (
+    *MESSAGES.values(),
+    RECORD_BATCH,
+    Retraction,
+    KeyRequest,
+    AgentMove,
+    Notification,
+    Progress,
+)
+"""The models that FastAPI does not find by itself."""
+
+_ANY_ROUTE = (errors.Unauthenticated, errors.TooLarge, errors.InvalidPayload, errors.InternalError, errors.Unavailable)
+AS_AGENT = (errors.AgentNotRegistered, errors.Forbidden, errors.SessionNotFound)
+WRITING = (errors.DuplicateMessageId, errors.EpochOverflow, errors.StorageFull)
+
+
+def reference(model: type[BaseModel]) -> dict[str, str]:
+    return {"$ref": f"#/components/schemas/{model.__name__}"}
+
+
+def described(
+    name: str, answer: type[BaseModel] | None, *refusals: type[AttuneError], body: type[BaseModel] | None = None
+) -> dict[str, Any]:
+    """The arguments for a route's decorator."""
+    responses: dict[int, Any] = _refusals((*refusals, *_ANY_ROUTE, *([errors.InvalidEnvelope] if body else [])))
+    if answer:
+        responses[200] = {"model": answer, "description": "Done."}
+    extra: dict[str, Any] = {"security": [{"key": []}]}
+    if body:
+        extra["requestBody"] = {"required": True, "content": {"application/json": {"schema": reference(body)}}}
+    return {"operation_id": name, "responses": dict(sorted(responses.items())), "openapi_extra": extra}
+
+
+def _refusals(kinds: tuple[type[AttuneError], ...]) -> dict[int, Any]:
+    codes = defaultdict(list)
+    for kind in kinds:
+        codes[kind.http_status].append(f"`{kind.code}`")
+    return {status: {"model": ErrorBody, "description": ", ".join(sorted(each))} for status, each in codes.items()}

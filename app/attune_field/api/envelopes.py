@@ -1,0 +1,56 @@
+"""`POST /v1/<operation>`: the routes that take the protocol's envelope."""
+
+from typing import get_args
+
+from fastapi import APIRouter, Request, Response
+
+from attune_field.api.answers import render
+from attune_field.api.description import AS_AGENT, MESSAGES, RECORD_BATCH, WRITING, described
+from attune_field.api.requests import base_url, caller_of, json_body
+from attune_field.operations.catalogue import OPERATIONS, Operation
+from attune_field.operations.record import record_batch
+from attune_protocol import envelope, errors
+from attune_protocol.record import Batch, BatchAnswer
+from attune_protocol.validation import parse
+
+router = APIRouter(prefix="/v1", tags=["operations"])
+
+_REFUSALS: dict[str, tuple[type[errors.AttuneError], ...]] = {
+    "REGISTER": (*WRITING, errors.AgentIdTaken, errors.Forbidden, errors.UnsupportedOperation),
+    "DEREGISTER": (*AS_AGENT, *WRITING),
+    "RECORD": (*AS_AGENT, *WRITING, errors.UnitNotFound, *errors.InvalidPayload.__subclasses__()),
+    "ATTUNE": AS_AGENT,
+    "DETECT": (*AS_AGENT, errors.UnitNotFound, errors.UnsupportedOperation),
+    "SUBSCRIBE": (*AS_AGENT, *WRITING, errors.SubscriptionNotFound),
+}
+
+
+def _serve(operation: Operation) -> None:
+    name = operation.name.lower()
+    description = described(name, operation.answer, *_REFUSALS[operation.name], body=MESSAGES[operation.name])
+
+    @router.post(f"/{name}", summary=operation.summary, **description)
+    async def perform(request: Request) -> Response:
+        caller = await caller_of(request)
+        return render(await operation.perform(caller, await json_body(request), base_url(request)))
+
+
+def _decline(name: str) -> None:
+    @router.post(f"/{name.lower()}", include_in_schema=False)
+    async def decline(request: Request) -> Response:
+        await caller_of(request)
+        raise errors.UnsupportedOperation(f"this Field has no {name}")
+
+
+@router.post("/record/batch", summary="Record many units", **described("record_batch", BatchAnswer, body=RECORD_BATCH))
+async def batch(request: Request) -> Response:
+    """Each message is accepted or refused by itself, under the rules of RECORD."""
+    caller = await caller_of(request)
+    return render(await record_batch(caller, parse(Batch, await json_body(request))))
+
+
+for _operation in OPERATIONS:
+    _serve(_operation)
+for _name in get_args(envelope.Operation):
+    if _name not in MESSAGES:
+        _decline(_name)

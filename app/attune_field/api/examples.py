@@ -1,0 +1,109 @@
+"""The examples in the OpenAPI description. Sent in this order, the envelopes are all accepted."""
+
+from typing import Any
+
+from attune_field.operations.capabilities import CAPABILITIES
+
+
+def _message(number: int, operation: str, payload: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "protocol": "akashik",
+        "version": "0.1.0",
+        "id": f"message-{number}",
+        "operation": operation,
+        "agent_id": "sre",
+        "session_id": None,
+        "epoch": 0,
+        "payload": payload,
+    }
+
+
+_AGENT = {"id": "sre", "role": "site reliability engineer", "interests": ["database capacity"]}
+_FINDING = {
+    "type": "finding",
+    "content": "The orders database runs out of connections at 400 requests a second.",
+    "intent": {"purpose": "Find the limit before the sale", "task_id": "load-test"},
+    "confidence": {"score": 0.9, "reasoning": "Seen in three load tests"},
+}
+_UNIT = {
+    "id": "mem-5d41402abc4b2a76",
+    "mode": "committed",
+    **_FINDING,
+    "source": {
+        "agent_id": "sre",
+        "agent_role": _AGENT["role"],
+        "session_id": None,
+        "timestamp": "2026-11-02T09:15:00Z",
+    },
+    "relations": [],
+    "status": "active",
+    "epoch": 2,
+    "classification": "PUBLIC",
+}
+_ACCEPTED = {"status": "accepted", "memory_unit_id": _UNIT["id"], "epoch": 2, "conflicts_detected": []}
+_STREAM = "127.0.0.1:8420/v1/subscriptions/sub-9e107d9d372bb682"
+
+EXAMPLES: dict[str, dict[str, Any]] = {
+    "register": {
+        "body": _message(1, "REGISTER", _AGENT),
+        "answer": {
+            "status": "registered",
+            "agent": {**_AGENT, "status": "idle", "current_task_id": None, "authority": 6},
+            "field_capabilities": CAPABILITIES.model_dump(),
+            "epoch": 1,
+        },
+    },
+    "record": {"body": _message(2, "RECORD", _FINDING), "answer": _ACCEPTED},
+    "record_batch": {"body": {"messages": [_message(2, "RECORD", _FINDING)]}, "answer": {"results": [_ACCEPTED]}},
+    "attune": {
+        "body": _message(
+            3,
+            "ATTUNE",
+            {
+                "scope": {"role": _AGENT["role"], "max_units": 10, "max_tokens": 2000, "include_own": True},
+                "context_hint": "Sizing the connection pool",
+            },
+        ),
+        "answer": {
+            "status": "ok",
+            "record": [
+                {
+                    "memory_unit": _UNIT,
+                    "relevance_score": 0.78,
+                    "relevance_reason": "This finding is nearest to your hint.",
+                    "format": "full",
+                    "signals": {"meaning": 0.48, "keywords": 0.17, "confidence": 0.09, "recency": 0.04},
+                }
+            ],
+            "conflicts": [],
+            "conflicts_omitted": 0,
+            "context_budget": {"units_returned": 1, "units_available": 1, "tokens_used": 251, "tokens_budget": 2000},
+            "epoch": 2,
+        },
+    },
+    "detect": {
+        "body": _message(4, "DETECT", {"mode": "list", "filter": {"status": ["detected"]}}),
+        "answer": {"status": "ok", "conflicts": [], "scan_coverage": {"units_scanned": 0, "new_conflicts_found": 0}},
+    },
+    "subscribe": {
+        "body": _message(
+            5,
+            "SUBSCRIBE",
+            {"action": "subscribe", "subscription": {"events": ["memory.recorded"], "min_relevance": 0.6}},
+        ),
+        "answer": {
+            "status": "ok",
+            "subscription_id": "sub-9e107d9d372bb682",
+            "websocket_url": f"ws://{_STREAM}/ws",
+            "sse_url": f"http://{_STREAM}/sse",
+        },
+    },
+    "deregister": {
+        "body": _message(6, "DEREGISTER", {"agent_id": "sre"}),
+        "answer": {"status": "ok", "cleanup": {"units_orphaned": 1, "tasks_reassigned": 0}},
+    },
+    "get_unit": {"answer": _UNIT},
+    "retract_unit": {"body": {"agent_id": "sre", "reason": "The test ran against the wrong database"}},
+    "issue_key": {"body": {"name": "checkout team", "authority": 6, "field": "checkout"}},
+    "move_agent": {"body": {"key_id": "key-e4d909c290d0fb1c"}},
+}

@@ -1,0 +1,28 @@
+"""The two routes for process supervisors. Neither needs a key."""
+
+from fastapi import APIRouter, Request, Response
+
+from attune_field.api.answers import render
+from attune_field.api.requests import node_of
+from attune_protocol.administration import Health
+
+router = APIRouter(tags=["health"])
+
+
+@router.get("/healthz", summary="Whether the process lives", operation_id="health", response_model=Health)
+async def health() -> Response:
+    return render(Health(status="alive"))
+
+
+@router.get(
+    "/readyz",
+    summary="Whether requests will be served",
+    operation_id="readiness",
+    response_model=Health,
+    responses={503: {"model": Health, "description": "The models are still loading."}},
+)
+async def readiness(request: Request) -> Response:
+    node = node_of(request)
+    if not node.ready.is_set():
+        return render(Health(status="starting"), 503, {"Retry-After": "1"})
+    return render(Health(status="degraded" if node.degraded else "ready", reason=node.degraded))

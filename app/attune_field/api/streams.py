@@ -1,0 +1,85 @@
+"""A subscription's stream, over server-sent events and over a WebSocket."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import aclosing, suppress
+
+from fastapi import APIRouter, Request, Response, WebSocket, WebSocketDisconnect
+from sse_starlette import EventSourceResponse, ServerSentEvent
+from starlette.requests import HTTPConnection
+
+from attune_field.api.answers import as_refusal, render
+from attune_field.api.description import AS_AGENT, described, reference
+from attune_field.api.requests import Authenticated, caller_of, node_of, screen_url
+from attune_field.operations.stream import Stream, issue_ticket, redeem_ticket
+from attune_protocol.errors import InvalidCursor, SubscriptionNotFound, TryLater
+from attune_protocol.subscriptions import CLOSE_REFUSED, CLOSE_RESUME, Notification, Progress, Ticket
+
+router = APIRouter(prefix="/v1/subscriptions/{subscription_id:path}", tags=["streams"])
+
+_SSE = described("stream", None, *AS_AGENT, SubscriptionNotFound, InvalidCursor)
+_SSE["responses"][200] = {
+    "description": "Events, without end. The schema is that of each event's data.",
+    "content": {"text/event-stream": {"schema": {"anyOf": [reference(Notification), reference(Progress)]}}},
+}
+
+
+@router.post("/ticket", summary="Get a stream ticket", **described("ticket", Ticket, *AS_AGENT, SubscriptionNotFound))
+async def ticket(caller: Authenticated, subscription_id: str) -> Response:
+    return render(await issue_ticket(caller, subscription_id))
+
+
+@router.get("/sse", summary="Follow a subscription", response_class=Response, **_SSE)
+async def sse(request: Request, subscription_id: str, cursor: str | None = None, ticket: str | None = None) -> Response:
+    """The same frames are served as JSON text over a WebSocket at `/ws` in place of `/sse`."""
+    # A browser reconnects to the URL that it began with, so the header is the newer of the two.
+    stream = await _open(request, subscription_id, request.headers.get("last-event-id") or cursor, ticket)
+    return EventSourceResponse(_events(stream), send_timeout=node_of(request).settings.send_timeout_seconds)
+
+
+@router.websocket("/ws")
+async def ws(socket: WebSocket, subscription_id: str, cursor: str | None = None, ticket: str | None = None) -> None:
+    await socket.accept()  # Closing before this would lose the code.
+    sending = asyncio.create_task(_send(socket, subscription_id, cursor or socket.headers.get("last-event-id"), ticket))
+    try:
+        while (await socket.receive())["type"] != "websocket.disconnect":
+            pass
+    finally:
+        sending.cancel()
+        await asyncio.wait([sending])
+
+
+async def _open(connection: HTTPConnection, subscription_id: str, cursor: str | None, ticket: str | None) -> Stream:
+    screen_url(connection)
+    caller = await (redeem_ticket(node_of(connection), ticket, subscription_id) if ticket else caller_of(connection))
+    return await Stream.open(caller, subscription_id, cursor)
+
+
+async def _events(stream: Stream) -> AsyncIterator[ServerSentEvent]:
+    try:
+        async with aclosing(stream.frames()) as frames:
+            async for frame in frames:
+                if isinstance(frame, Notification):
+                    yield ServerSentEvent(frame.model_dump_json(), event=frame.event, id=frame.cursor)
+                else:
+                    yield ServerSentEvent(frame.model_dump_json(), event="progress")
+    except Exception as error:
+        yield ServerSentEvent(as_refusal(error).body().model_dump_json(), event="error")
+
+
+async def _send(socket: WebSocket, subscription_id: str, cursor: str | None, ticket: str | None) -> None:
+    patience = node_of(socket).settings.send_timeout_seconds
+    with suppress(WebSocketDisconnect):
+        try:
+            stream = await _open(socket, subscription_id, cursor, ticket)
+            async with aclosing(stream.frames()) as frames:
+                async for frame in frames:
+                    await asyncio.wait_for(socket.send_text(frame.model_dump_json()), patience)
+        except WebSocketDisconnect:
+            raise
+        except (TimeoutError, TryLater):
+            await socket.close(CLOSE_RESUME, "resume from your last cursor")
+        except Exception as error:
+            refusal = as_refusal(error)
+            await socket.send_text(refusal.body().model_dump_json())
+            await socket.close(CLOSE_REFUSED + refusal.http_status, refusal.code)

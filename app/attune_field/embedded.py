@@ -1,0 +1,40 @@
+"""A Field inside the calling process. The SDK's in-process transport is its only user."""
+
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import ExitStack, aclosing, asynccontextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from attune_field.api.app import create_app
+from attune_field.lifecycle import running
+from attune_field.node import Node
+from attune_field.operations.access import authenticate
+from attune_field.operations.stream import Stream
+from attune_field.settings import Settings
+from attune_protocol.subscriptions import Notification, Progress
+
+
+class EmbeddedField:
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self.app = create_app(node)
+        self.token = node.operator_token
+
+    async def stream(
+        self, token: str, subscription_id: str, cursor: str | None
+    ) -> AsyncGenerator[Notification | Progress]:
+        """Streams go around the app, because an in-process HTTP transport waits for the whole body."""
+        stream = await Stream.open(await authenticate(self._node, token), subscription_id, cursor)
+        async with aclosing(stream.frames()) as frames:
+            async for frame in frames:
+                yield frame
+
+
+@asynccontextmanager
+async def open_embedded(path: Path | str | None) -> AsyncIterator[EmbeddedField]:
+    """On SQLite in the directory `path`, or in a temporary one."""
+    with ExitStack() as stack:
+        data_dir = Path(stack.enter_context(TemporaryDirectory(prefix="attune-")) if path is None else path)
+        async with running(Settings(data_dir=data_dir, database_url=None, redis_url=None)) as node:
+            await node.ready.wait()
+            yield EmbeddedField(node)

@@ -1,0 +1,1 @@
+"""An in-memory view of each field, which follows the log."""

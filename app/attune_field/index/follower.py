@@ -1,0 +1,103 @@
+"""One field's index, kept up by reading the log."""
+
+import asyncio
+from collections import defaultdict
+from dataclasses import dataclass
+
+from attune_field.index.space import NEVER, Space
+from attune_field.labels import Label
+from attune_field.models.embedding import Embedding
+from attune_field.store import log, units
+from attune_field.store.log import Event
+from attune_field.store.reader import Reader
+from attune_field.store.units import StoredUnit
+
+_PAGE = 500
+
+
+@dataclass
+class Dispute:
+    """When a conflict was open, and over whose units."""
+
+    id: str
+    labels: tuple[Label, ...]
+    opened_at: int
+    closed_at: int = NEVER
+
+    def is_open(self, epoch: int) -> bool:
+        return self.opened_at <= epoch < self.closed_at
+
+
+class FieldIndex:
+    def __init__(self, db: Reader, embedding: Embedding | None) -> None:
+        self._db = db
+        self._embedding = embedding
+        self._following = asyncio.Lock()
+        self.disputes: dict[str, Dispute] = {}
+        self._space_of: dict[str, Space] = {}
+        self._whole = 0
+        self.position = 0
+        self.epoch = 0
+        self.spaces: dict[str | None, Space] = {}
+        self.disputes_over: defaultdict[str, list[Dispute]] = defaultdict(list)
+        self.disputes_of: defaultdict[str, list[Dispute]] = defaultdict(list)
+
+    async def catch_up(self, position: int) -> None:
+        """Take in the log at least up to `position`.
+
+        Once this returns, and until the caller's next `await`, the index stands at the end of a
+        transaction: no write is half in it.
+        """
+        async with self._following:
+            while self.position < position or self.position != self._whole:
+                events = await log.after(self._db, self.position, _PAGE)
+                wanted = [unit_id for event in events for unit_id in _units_to_load(event)]
+                stored = await units.by_ids(self._db, wanted, vectors=True)
+                for event in events:
+                    self._apply(event, stored)
+                if len(events) < _PAGE:
+                    self._whole = self.position
+                    return
+
+    def locate(self, unit_id: str) -> tuple[Space, int]:
+        space = self._space_of[unit_id]
+        return space, space.rows[unit_id]
+
+    def _apply(self, event: Event, stored: dict[str, StoredUnit]) -> None:
+        match event:
+            case Event(kind="memory.recorded", unit_id=str(unit_id)):
+                if event.session_id not in self.spaces:
+                    self.spaces[event.session_id] = Space()
+                self._space_of[unit_id] = self.spaces[event.session_id]
+                self._space_of[unit_id].add(stored[unit_id].unit)
+                self._embed(stored[unit_id])
+            case Event(kind="memory.enriched"):
+                for unit_id in event.facts["units"]:
+                    self._embed(stored[unit_id])
+            case Event(kind="memory.superseded" | "memory.retracted", unit_id=str(unit_id)):
+                space, row = self.locate(unit_id)
+                space.retired_at.values[row] = event.epoch
+            case Event(kind="conflict.detected", conflict_id=str(conflict_id)):
+                self._open(conflict_id, event.facts["units"], event.epoch)
+            case Event(kind="conflict.resolved", conflict_id=str(conflict_id)):
+                self.disputes[conflict_id].closed_at = event.epoch
+        self.position, self.epoch = event.position, event.epoch
+
+    def _embed(self, stored: StoredUnit) -> None:
+        if self._embedding and stored.embedder == self._embedding.name:
+            space, row = self.locate(stored.unit.id)
+            space.embed(row, self._embedding.unpack(stored.vectors))
+
+    def _open(self, conflict_id: str, unit_ids: list[str], epoch: int) -> None:
+        labels = tuple(space.label(row) for space, row in map(self.locate, unit_ids))
+        dispute = self.disputes[conflict_id] = Dispute(conflict_id, labels, epoch)
+        for unit_id in unit_ids:
+            self.disputes_over[unit_id].append(dispute)
+        for author in {label.author for label in labels}:
+            self.disputes_of[author].append(dispute)
+
+
+def _units_to_load(event: Event) -> list[str]:
+    if event.kind == "memory.recorded" and event.unit_id:
+        return [event.unit_id]
+    return list(event.facts["units"]) if event.kind == "memory.enriched" else []

@@ -1,0 +1,45 @@
+"""Text as search terms: stemmed words, whole identifiers and numbers, and pairs of ideographs."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+import Stemmer
+
+_stemmer = Stemmer.Stemmer("english")
+
+# Thai, Lao, Myanmar, Khmer, kana, Han and Hangul: scripts whose words are not set off by spaces, or take suffixes.
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_LETTERS = rf"(?:[^\W_{_UNSPACED}]|[\u0900-\u0dff])+"
+_TOKEN = re.compile(rf"[{_UNSPACED}]+|{_LETTERS}(?:[-_./:'\u2019]{_LETTERS})*")
+_PART = re.compile(r"[-_./:]|(?<=[a-z])(?=[A-Z][a-z])")
+_IS_UNSPACED = re.compile(f"[{_UNSPACED}]").match
+_CLITIC = re.compile(r"['\u2019](?:s|m|d|re|ve|ll)$")
+_THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")
+
+_STOP_WORDS = frozenset(
+    """a about all also am an and any are as at be been being but by can could did do does for from had has have he her
+    hers him his how i if in into is it its just me might my of on or our she should so some than that the their them
+    then there these they this those to too us very was we were what when where which who whom whose why will with
+    would you your""".split()  # noqa: SIM905
+)
+
+
+def terms(text: str) -> list[str]:
+    plain = _THOUSANDS.sub("", unicodedata.normalize("NFKC", text))
+    return [term for token in _TOKEN.findall(plain) for term in _terms_of(token)]
+
+
+def spellings(text: str) -> dict[str, str]:
+    """For each term, the word of the text that gave it."""
+    return {term: term if _IS_UNSPACED(token) else token for token in _TOKEN.findall(text) for term in _terms_of(token)}
+
+
+@lru_cache(maxsize=65536)
+def _terms_of(token: str) -> tuple[str, ...]:
+    if _IS_UNSPACED(token):
+        return (*token, *(token[start : start + 2] for start in range(len(token) - 1)))
+    token = _CLITIC.sub("", token)
+    parts = [part.casefold() for part in _PART.split(token)]
+    whole = [token.casefold()] if len(parts) > 1 else []
+    return (*whole, *(_stemmer.stemWord(part) for part in parts if part not in _STOP_WORDS))

@@ -1,0 +1,79 @@
+"""Run an embedder off the event loop, for units and for what agents ask."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Protocol
+
+import numpy as np
+from cachetools import LRUCache
+
+from attune_field.models.embedder import Embedder, Vectors
+from attune_field.models.pieces import pieces
+from attune_protocol.units import Intent
+
+logger = logging.getLogger(__name__)
+
+_LONGEST_TEXT = 2000
+_TEXTS_PER_TURN = 128
+
+
+class Written(Protocol):
+    @property
+    def content(self) -> str: ...
+
+    @property
+    def intent(self) -> Intent: ...
+
+
+class Embedding:
+    """A failure is logged and answered with None: the Field goes on by keyword."""
+
+    def __init__(self, embedder: Embedder) -> None:
+        self._embedder = embedder
+        self.name = embedder.name
+        # Two lanes, so that no ATTUNE waits behind a batch of units.
+        self._asking = ThreadPoolExecutor(2, "embed-asking")
+        self._recording = ThreadPoolExecutor(2, "embed-recording")
+        # Roles, interests and purposes come again and again.
+        self._recent: LRUCache[str, Vectors] = LRUCache(4096)
+
+    async def of_questions(self, texts: Sequence[str]) -> Vectors | None:
+        found = await self._embed([text[:_LONGEST_TEXT] for text in texts], [], self._asking)
+        return np.stack(found) if found else None
+
+    async def of_units(self, units: Sequence[Written]) -> list[bytes] | None:
+        """For each unit, as they are stored: the vector of its intent, then one for each piece of its content."""
+        intents = [f"{unit.intent.purpose} {unit.intent.question or ''}".strip()[:_LONGEST_TEXT] for unit in units]
+        contents = [pieces(unit.content) for unit in units]
+        found = await self._embed(intents, [piece for content in contents for piece in content], self._recording)
+        if found is None:
+            return None
+        rest = iter(found[len(units) :])
+        return [
+            np.array([intent, *(next(rest) for _ in content)], "<f2").tobytes()
+            for intent, content in zip(found, contents, strict=False)
+        ]
+
+    def unpack(self, stored: bytes) -> Vectors:
+        return np.frombuffer(stored, "<f2").reshape(-1, self._embedder.width).astype(np.float32)
+
+    def close(self) -> None:
+        for lane in (self._asking, self._recording):
+            lane.shutdown(wait=False, cancel_futures=True)
+
+    async def _embed(self, recurring: list[str], once: list[str], lane: ThreadPoolExecutor) -> list[Vectors] | None:
+        known = {text: self._recent[text] for text in recurring if text in self._recent}
+        wanted = sorted({*recurring, *once} - known.keys(), key=lambda text: (len(text), text))
+        try:
+            # In turns, so that other writers get the lane between them.
+            for start in range(0, len(wanted), _TEXTS_PER_TURN):
+                turn = wanted[start : start + _TEXTS_PER_TURN]
+                vectors = await asyncio.get_running_loop().run_in_executor(lane, self._embedder.embed, turn)
+                known.update(zip(turn, vectors, strict=True))
+        except Exception as error:
+            logger.warning("The embedder failed: %s", type(error).__name__)  # Its message may quote the text.
+            return None
+        self._recent.update({text: known[text].copy() for text in recurring})
+        return [known[text] for text in (*recurring, *once)]

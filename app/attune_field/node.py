@@ -1,0 +1,48 @@
+"""One running process, and all that its operations share. A node serves any number of fields."""
+
+import asyncio
+from dataclasses import dataclass, field
+
+from attune_field.index.follower import FieldIndex
+from attune_field.models.embedding import Embedding
+from attune_field.push.wakeups import Wakeups
+from attune_field.ranking.need import Need
+from attune_field.ranking.ranker import Ranker
+from attune_field.settings import Settings
+from attune_field.store.store import Store
+
+
+@dataclass
+class Node:
+    settings: Settings
+    store: Store
+    wakeups: Wakeups
+    ranker: Ranker
+    operator_token: str = field(repr=False)
+    ready: asyncio.Event = field(default_factory=asyncio.Event)
+    """The models are loaded, or could not be had."""
+    embedding: Embedding | None = None
+    degraded: str | None = None
+    """Why there is no embedding."""
+    _indexes: dict[str, FieldIndex] = field(default_factory=dict)
+
+    @property
+    def model(self) -> str | None:
+        return self.embedding.name if self.embedding else None
+
+    def use(self, embedding: Embedding) -> None:
+        self.embedding, self.degraded = embedding, None
+        self._indexes.clear()  # They were built without vectors.
+
+    async def index(self, field: str, position: int) -> FieldIndex:
+        """The field's index, holding the log at least up to `position`."""
+        if field not in self._indexes:
+            self._indexes[field] = FieldIndex(self.store.read(field), self.embedding)
+        index = self._indexes[field]
+        await index.catch_up(position)
+        return index
+
+    async def embed(self, need: Need) -> Need:
+        texts = [topic.text for topic in need.topics]
+        vectors = await self.embedding.of_questions(texts) if self.embedding else None
+        return need if vectors is None else need.with_vectors(vectors)

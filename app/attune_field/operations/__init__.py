@@ -1,0 +1,1 @@
+"""The rules of each operation, written once for every door."""

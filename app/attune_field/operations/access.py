@@ -1,0 +1,104 @@
+"""Who is calling, which agent they may act as, and what they may see."""
+
+import hmac
+from dataclasses import dataclass
+
+from attune_field.node import Node
+from attune_field.security.tokens import digest
+from attune_field.security.visibility import ANYONE, Viewer
+from attune_field.store import agents, keys
+from attune_field.store.agents import Agent, Standing
+from attune_field.store.keys import Head, Key
+from attune_field.store.reader import Reader
+from attune_protocol.authority import Authority
+from attune_protocol.errors import AgentNotRegistered, Forbidden, SessionNotFound, Unauthenticated, Unavailable
+
+OPERATOR = "operator"
+"""The operator key's id. It also stands in for its stored hash: each node knows that token by itself."""
+
+
+@dataclass(frozen=True)
+class Caller:
+    """A live key, and where its field's log stood when it called."""
+
+    node: Node
+    key: Key
+    head: Head
+    token_hash: str
+
+    @property
+    def db(self) -> Reader:
+        return self.node.store.read(self.key.field)
+
+    def owns(self, agent: Agent) -> bool:
+        return agent.key_id == self.key.id or self.key.authority >= Authority.HUMAN
+
+
+@dataclass(frozen=True)
+class Actor:
+    """An agent, acting in one session."""
+
+    agent: Agent
+    session_id: str | None
+    authority: int
+
+    @property
+    def id(self) -> str:
+        return self.agent.id
+
+    @property
+    def viewer(self) -> Viewer:
+        return Viewer(self.id, self.authority, (self.session_id,))
+
+    def require(self, authority: Authority, deed: str) -> None:
+        if self.authority < authority:
+            raise Forbidden(f"{deed} takes authority {authority.value}, and agent {self.id!r} has {self.authority}")
+
+
+async def authenticate(node: Node, token: str | None) -> Caller:
+    if not token:
+        raise Unauthenticated("no key was given")
+    return await identify(node, digest(token))
+
+
+async def identify(node: Node, token_hash: str) -> Caller:
+    is_operator = hmac.compare_digest(token_hash, digest(node.operator_token))
+    found = await keys.live(node.store.database, OPERATOR if is_operator else token_hash)
+    if found is None:
+        raise Unauthenticated("the key is unknown or revoked")
+    if not node.ready.is_set():
+        raise Unavailable("the Field is loading its models")
+    return Caller(node, *found, token_hash)
+
+
+async def claim(db: Reader, caller: Caller, agent_id: str, session_id: str | None) -> Standing:
+    """The agent, if it is the caller's to act as, even after it has deregistered."""
+    standing = await agents.standing(db, agent_id, session_id)
+    if standing is None:
+        raise AgentNotRegistered(f"agent {agent_id!r} is not registered")
+    if not caller.owns(standing.agent):
+        raise Forbidden(f"agent {agent_id!r} belongs to another key")
+    return standing
+
+
+async def act_as(db: Reader, caller: Caller, agent_id: str, session_id: str | None) -> Actor:
+    standing = await claim(db, caller, agent_id, session_id)
+    if not standing.agent.registered:
+        raise AgentNotRegistered(f"agent {agent_id!r} is not registered")
+    if not standing.is_member:
+        raise SessionNotFound(
+            f"agent {agent_id!r} is in no session {session_id!r}",
+            "Send REGISTER with that session_id and resume: true.",
+        )
+    return Actor(standing.agent, session_id, standing.agent.authority)
+
+
+async def read_as(caller: Caller, agent_id: str | None, session_id: str | None) -> Viewer:
+    """Whose eyes a read route uses."""
+    if agent_id is not None:
+        return (await act_as(caller.db, caller, agent_id, session_id)).viewer
+    if caller.key.authority >= Authority.HUMAN:
+        return Viewer(None, caller.key.authority, None if session_id is None else (session_id,))
+    if session_id is not None:
+        raise SessionNotFound("a session is read as one of its members", "Give agent_id too.")
+    return ANYONE

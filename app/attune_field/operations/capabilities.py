@@ -1,0 +1,12 @@
+"""What this Field tells agents that it can do."""
+
+from attune_protocol.agents import Capabilities
+from attune_protocol.envelope import VERSION
+
+CAPABILITIES = Capabilities(
+    conformance_level=1,
+    supported_operations=["REGISTER", "DEREGISTER", "RECORD", "ATTUNE", "DETECT", "SUBSCRIBE"],
+    protocol_version=VERSION,
+    persistence=True,
+    conflict_strategies=[],
+)

@@ -1,0 +1,45 @@
+"""Every operation that takes an envelope, for the doors to find."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import BaseModel
+
+from attune_field.operations.access import Caller
+from attune_field.operations.attune import attune
+from attune_field.operations.call import Call
+from attune_field.operations.deregister import deregister
+from attune_field.operations.detect import detect
+from attune_field.operations.record import record
+from attune_field.operations.register import register
+from attune_field.operations.subscribe import subscribe
+from attune_protocol.agents import DeregisterAnswer, DeregisterPayload, RegisterAnswer, RegisterPayload
+from attune_protocol.attunement import AttuneAnswer, AttunePayload
+from attune_protocol.conflicts import DetectAnswer, DetectPayload
+from attune_protocol.record import RecordAnswer, RecordPayload
+from attune_protocol.subscriptions import SubscribeAnswer, SubscribePayload
+from attune_protocol.validation import parse
+
+
+@dataclass(frozen=True)
+class Operation:
+    name: str
+    summary: str
+    payload: type[BaseModel]
+    answer: type[BaseModel]
+    rule: Callable[[Call, Any], Awaitable[BaseModel]]
+
+    async def perform(self, caller: Caller, message: Any, base_url: str) -> BaseModel:
+        call = Call.open(caller, self.name, message, base_url)
+        return await self.rule(call, parse(self.payload, call.envelope.payload))
+
+
+OPERATIONS = (
+    Operation("REGISTER", "Join the field", RegisterPayload, RegisterAnswer, register),
+    Operation("DEREGISTER", "Leave the field", DeregisterPayload, DeregisterAnswer, deregister),
+    Operation("RECORD", "Record a unit", RecordPayload, RecordAnswer, record),
+    Operation("ATTUNE", "Be given what you need", AttunePayload, AttuneAnswer, attune),
+    Operation("DETECT", "List conflicts", DetectPayload, DetectAnswer, detect),
+    Operation("SUBSCRIBE", "Manage subscriptions", SubscribePayload, SubscribeAnswer, subscribe),
+)

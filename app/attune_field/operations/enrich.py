@@ -1,0 +1,47 @@
+"""Embed the units that lack vectors of the current model: recorded while it failed, or before it was chosen."""
+
+import logging
+import time
+
+from attune_field.models.embedding import Embedding
+from attune_field.store import units
+from attune_field.store.store import Store
+from attune_field.store.transaction import Transaction
+from attune_field.store.units import StoredUnit
+
+logger = logging.getLogger(__name__)
+
+_PAGE = 64
+_REPORT_SECONDS = 5
+
+
+async def enrich(store: Store, embedding: Embedding, field: str) -> None:
+    db = store.read(field)
+    total = await units.count_unembedded(db, embedding.name)
+    after, done, report_at = 0, 0, 0.0
+    while total and (page := await units.unembedded(db, embedding.name, after, _PAGE)):
+        if time.monotonic() >= report_at:
+            logger.info("Embedding the units of field %s: %d of %d done", field, done, total)
+            report_at = time.monotonic() + _REPORT_SECONDS
+        if not (vectors := await _embed(embedding, page)):
+            return
+        await _save(store, field, embedding.name, vectors)
+        after, done = page[-1].position, done + len(vectors)
+    if done:
+        logger.info("Embedded %d units of field %s", done, field)
+
+
+async def _embed(embedding: Embedding, page: list[StoredUnit]) -> dict[str, bytes]:
+    if together := await embedding.of_units([stored.unit for stored in page]):
+        return {stored.unit.id: vectors for stored, vectors in zip(page, together, strict=True)}
+    # One unit that the model cannot take must not hold up the others.
+    return {stored.unit.id: alone[0] for stored in page if (alone := await embedding.of_units([stored.unit]))}
+
+
+async def _save(store: Store, field: str, model: str, vectors: dict[str, bytes]) -> None:
+    async def work(tx: Transaction) -> None:
+        for unit_id, each in vectors.items():
+            await units.set_vectors(tx, unit_id, model, each)
+        tx.log("memory.enriched", units=list(vectors), embedder=model)
+
+    await store.write(field, work)

@@ -1,0 +1,109 @@
+"""What only the operator does: issue, rotate and revoke keys, and move agents between them."""
+
+import time
+from dataclasses import replace
+
+from attune_field.operations.access import OPERATOR, Caller
+from attune_field.security.tokens import digest, new_id, new_token
+from attune_field.store import agents, keys
+from attune_field.store.keys import Key
+from attune_field.store.store import Store
+from attune_field.store.transaction import Transaction
+from attune_protocol.administration import DEFAULT_FIELD, AgentMove, IssuedKey, KeyInfo, KeyList, KeyRequest
+from attune_protocol.agents import AgentInfo
+from attune_protocol.authority import Authority
+from attune_protocol.errors import AgentNotRegistered, Forbidden, InvalidTransition, KeyNotFound
+
+
+async def install_operator(store: Store) -> None:
+    async def work(tx: Transaction) -> None:
+        if not await keys.exists(tx, OPERATOR):
+            await _add(tx, Key(DEFAULT_FIELD, OPERATOR, OPERATOR, Authority.HUMAN.value, OPERATOR, time.time()))
+
+    await store.create_field(DEFAULT_FIELD)
+    await store.write(DEFAULT_FIELD, work)
+
+
+async def issue(caller: Caller, request: KeyRequest) -> IssuedKey:
+    _require_operator(caller)
+    token = new_token()
+    key = Key(
+        request.field or DEFAULT_FIELD, new_id("key"), request.name, request.authority, digest(token), time.time()
+    )
+    await caller.node.store.create_field(key.field)
+    await caller.node.store.write(key.field, lambda tx: _add(tx, key))
+    return IssuedKey(**dict(_info(key)), token=token)
+
+
+async def list_keys(caller: Caller) -> KeyList:
+    _require_operator(caller)
+    return KeyList(keys=[_info(key) for key in await keys.every(caller.node.store.database)])
+
+
+async def revoke(caller: Caller, key_id: str) -> KeyInfo:
+    key = await _find(caller, key_id)
+    if not key.revoked:
+        await _change(caller, key, "key.revoked", revoked=True)
+    return _info(replace(key, revoked=True))
+
+
+async def rotate(caller: Caller, key_id: str) -> IssuedKey:
+    """The key keeps its id, and so its agents. The old token stops working at once."""
+    key, token = await _find_live(caller, key_id), new_token()
+    await _change(caller, key, "key.rotated", token_hash=digest(token))
+    return IssuedKey(**dict(_info(key)), token=token)
+
+
+async def move_agent(caller: Caller, agent_id: str, move: AgentMove) -> AgentInfo:
+    key = await _find_live(caller, move.key_id)
+
+    async def work(tx: Transaction) -> AgentInfo:
+        agent = await agents.get(tx, agent_id)
+        if agent is None:
+            raise AgentNotRegistered(f"field {key.field!r} has no agent {agent_id!r}")
+        moved = replace(agent, key_id=key.id, authority=min(agent.authority, key.authority))
+        await agents.save(tx, moved)
+        tx.log("agent.moved", agent_id=agent_id, key_id=key.id, authority=moved.authority)
+        return moved.info()
+
+    return await caller.node.store.write(key.field, work)
+
+
+def _require_operator(caller: Caller) -> None:
+    if caller.key.id != OPERATOR:
+        raise Forbidden("only the operator key manages keys")
+
+
+async def _find(caller: Caller, key_id: str) -> Key:
+    _require_operator(caller)
+    key = await keys.by_id(caller.node.store.database, key_id)
+    if key is None:
+        raise KeyNotFound(f"there is no key {key_id!r}")
+    return key
+
+
+async def _find_live(caller: Caller, key_id: str) -> Key:
+    key = await _find(caller, key_id)
+    if key.revoked:
+        raise InvalidTransition(f"key {key_id!r} is revoked")
+    return key
+
+
+async def _add(tx: Transaction, key: Key) -> None:
+    await keys.add(tx, key)
+    tx.log("key.issued", key_id=key.id, authority=key.authority)
+
+
+async def _change(caller: Caller, key: Key, event: str, **values: object) -> None:
+    if key.id == OPERATOR:
+        raise Forbidden("the operator key is changed where it is set", "Set ATTUNE_OPERATOR_TOKEN and restart.")
+
+    async def work(tx: Transaction) -> None:
+        await keys.change(tx, key.id, **values)
+        tx.log(event, key_id=key.id)
+
+    await caller.node.store.write(key.field, work)
+
+
+def _info(key: Key) -> KeyInfo:
+    return KeyInfo.model_validate(key, from_attributes=True)

@@ -1,0 +1,116 @@
+"""The read routes. Lists page by log position, which no two rows share."""
+
+from collections.abc import Awaitable, Callable
+from typing import Protocol, TypeVar
+
+from attune_field.operations.access import Caller
+from attune_field.operations.statuses import shown_status
+from attune_field.security.visibility import Viewer
+from attune_field.store import agents, conflicts, units
+from attune_field.store.reader import Reader
+from attune_field.store.units import StoredUnit
+from attune_protocol.administration import FieldStatus
+from attune_protocol.agents import AgentPage
+from attune_protocol.conflicts import UNRESOLVED, ConflictPage
+from attune_protocol.errors import InvalidCursor, UnitNotFound
+from attune_protocol.units import RETIRED, MemoryUnit, UnitPage, UnitStatus, UnitType
+
+
+class _Logged(Protocol):
+    @property
+    def position(self) -> int: ...
+
+
+R = TypeVar("R", bound=_Logged)
+
+_SCAN = 200
+
+
+async def field_status(caller: Caller, viewer: Viewer) -> FieldStatus:
+    db, node = caller.db, caller.node
+    counts = await units.count_by_label(db, viewer.sessions)
+    unresolved = await conflicts.page(db, 0, None, viewer.sessions, UNRESOLVED)
+    return FieldStatus(
+        field=db.field,
+        epoch=caller.head.epoch,
+        units=sum(count for label, count in counts.items() if viewer.sees(label)),
+        conflicts=sum(viewer.sees(*each.labels) for each in unresolved),
+        agents=await agents.count(db),
+        pending=await units.count_unembedded(db, node.model),
+        ranking="hybrid" if node.embedding else "keyword",
+        embedder=node.model,
+    )
+
+
+async def visible_unit(db: Reader, viewer: Viewer, unit_id: str) -> StoredUnit:
+    stored = (await units.by_ids(db, [unit_id])).get(unit_id)
+    if stored is None or not viewer.sees(stored.label):
+        raise UnitNotFound(f"there is no unit {unit_id!r}")
+    return stored
+
+
+async def get_unit(db: Reader, viewer: Viewer, unit_id: str) -> MemoryUnit:
+    stored = await visible_unit(db, viewer, unit_id)
+    await _show_statuses(db, viewer, [stored])
+    return stored.unit
+
+
+async def list_units(
+    db: Reader,
+    viewer: Viewer,
+    cursor: str | None,
+    limit: int,
+    type: UnitType | None = None,
+    status: UnitStatus | None = None,
+    author: str | None = None,
+) -> UnitPage:
+    async def fetch(after: int) -> list[StoredUnit]:
+        retired = status if status in RETIRED else None  # The other statuses depend on the reader.
+        rows = await units.page(db, after, _SCAN, viewer.sessions, type=type, author=author, status=retired)
+        await _show_statuses(db, viewer, rows)
+        return rows
+
+    rows, next_cursor = await _page(
+        fetch, lambda row: viewer.sees(row.label) and status in (None, row.unit.status), cursor, limit
+    )
+    return UnitPage(units=[row.unit for row in rows], next_cursor=next_cursor)
+
+
+async def list_conflicts(db: Reader, viewer: Viewer, cursor: str | None, limit: int) -> ConflictPage:
+    rows, next_cursor = await _page(
+        lambda after: conflicts.page(db, after, _SCAN, viewer.sessions, UNRESOLVED),
+        lambda row: viewer.sees(*row.labels),
+        cursor,
+        limit,
+    )
+    return ConflictPage(conflicts=[row.conflict for row in rows], next_cursor=next_cursor)
+
+
+async def list_agents(db: Reader, cursor: str | None, limit: int) -> AgentPage:
+    rows, next_cursor = await _page(lambda after: agents.page(db, after, _SCAN), lambda _: True, cursor, limit)
+    return AgentPage(agents=[row.info() for row in rows], next_cursor=next_cursor)
+
+
+async def _show_statuses(db: Reader, viewer: Viewer, rows: list[StoredUnit]) -> None:
+    holding = await conflicts.open_over(db, [row.unit.id for row in rows if row.unit.status == "contested"])
+    seen = [each.conflict for each in holding if viewer.sees(*each.labels)]
+    contested = {unit_id for conflict in seen for unit_id in (conflict.unit_a, conflict.unit_b)}
+    for row in rows:
+        if row.unit.status not in RETIRED:
+            row.unit.status = shown_status(row.unit, contested=row.unit.id in contested, embedded=bool(row.embedder))
+
+
+async def _page(
+    fetch: Callable[[int], Awaitable[list[R]]], keep: Callable[[R], bool], cursor: str | None, limit: int
+) -> tuple[list[R], str | None]:
+    if cursor and not (cursor.isascii() and cursor.isdigit() and len(cursor) < 16):
+        raise InvalidCursor("cursor: not a next_cursor of this list")
+    after = int(cursor or 0)
+    kept: list[R] = []
+    while len(kept) <= limit:
+        rows = await fetch(after)
+        kept += filter(keep, rows)
+        if len(rows) < _SCAN:
+            break
+        after = rows[-1].position
+    return kept[:limit], str(kept[limit - 1].position) if len(kept) > limit else None

@@ -1,0 +1,43 @@
+"""Retraction: withdraw a unit without putting another in its place."""
+
+from dataclasses import replace
+
+from attune_field.operations import statuses
+from attune_field.operations.access import Caller, act_as
+from attune_field.store import agents, receipts, units
+from attune_field.store.receipts import MessageKey, Receipt
+from attune_field.store.transaction import Transaction
+from attune_protocol.authority import Authority
+from attune_protocol.errors import InvalidTransition, UnitNotFound
+from attune_protocol.units import RETIRED, RetractAnswer, Retraction
+
+
+async def retract(caller: Caller, unit_id: str, retraction: Retraction) -> RetractAnswer:
+    # The request has no message id, so the unit's stands in: a repeat gets the first answer.
+    message = MessageKey(retraction.agent_id, f"retract {unit_id}")
+
+    async def work(tx: Transaction) -> RetractAnswer:
+        actor = await act_as(tx, caller, retraction.agent_id, None)
+        stored = (await units.by_ids(tx, [unit_id])).get(unit_id)
+        if stored:
+            # Nor does it name a session: the agent acts in the unit's, if it belongs there.
+            standing = await agents.standing(tx, actor.id, stored.label.session_id)
+            if actor.authority >= Authority.HUMAN or (standing and standing.is_member):
+                actor = replace(actor, session_id=stored.label.session_id)
+        if stored is None or not actor.viewer.sees(stored.label):
+            raise UnitNotFound(f"there is no unit {unit_id!r}")
+        await statuses.check_may_retire(tx, actor, stored.unit)
+        if (receipt := await receipts.find(tx, message)) and receipt.digest == unit_id:
+            return RetractAnswer.model_validate_json(receipt.answer)
+        if stored.unit.status in RETIRED:
+            raise InvalidTransition(f"{unit_id} is already {stored.unit.status}")
+
+        tx.tick()
+        await units.set_retraction_reason(tx, unit_id, retraction.reason)
+        closed = await statuses.retire(tx, actor, stored.unit, "retracted")
+        answer = RetractAnswer(memory_unit_id=unit_id, epoch=tx.epoch, conflicts_closed=closed)
+        if receipt is None:
+            receipts.add(tx, message, Receipt(unit_id, answer.model_dump_json()))
+        return answer
+
+    return await caller.node.store.write(caller.key.field, work)

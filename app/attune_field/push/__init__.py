@@ -1,0 +1,1 @@
+"""What streams are made of: wake-ups, cursors and debouncing."""

@@ -1,0 +1,1 @@
+"""What an agent needs, and how much of it fits. Pure: no database, no HTTP."""

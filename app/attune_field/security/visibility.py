@@ -1,0 +1,29 @@
+"""The one rule for who sees a unit. Every way of reading goes through it."""
+
+from dataclasses import dataclass
+
+from attune_field.labels import Label
+from attune_protocol.authority import Authority
+
+_CLEARANCE = {"PUBLIC": Authority.AUDIT, "INTERNAL": Authority.STANDARD, "SENSITIVE": Authority.SESSION_CREATOR}
+
+
+@dataclass(frozen=True)
+class Viewer:
+    agent_id: str | None
+    authority: int
+    sessions: tuple[str | None, ...] | None
+    """The spaces in view, or None for the whole field."""
+
+    def sees(self, *labels: Label) -> bool:
+        """Something derived from several units, such as a conflict, is seen only by those who see them all."""
+        return all(self.sees_session(label.session_id) and self._is_cleared(label) for label in labels)
+
+    def sees_session(self, session_id: str | None) -> bool:
+        return self.sessions is None or session_id in self.sessions
+
+    def _is_cleared(self, label: Label) -> bool:
+        return label.author == self.agent_id or self.authority >= _CLEARANCE[label.classification]
+
+
+ANYONE = Viewer(agent_id=None, authority=Authority.AUDIT, sessions=(None,))

@@ -1,0 +1,47 @@
+"""Everything an operator can set. Each setting is read from `ATTUNE_` plus its name in upper case."""
+
+from pathlib import Path
+
+from pydantic import Field, PositiveFloat, PositiveInt, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from attune_protocol.local import DEFAULT_HOST, DEFAULT_PORT, default_data_dir
+
+
+class StartupError(Exception):
+    """The Field cannot start. The message is written for the operator."""
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="ATTUNE_", env_ignore_empty=True, hide_input_in_errors=True)
+
+    host: str = DEFAULT_HOST
+    port: int = Field(default=DEFAULT_PORT, ge=0, le=65535)
+    public_url: str | None = None
+    data_dir: Path = Field(default_factory=default_data_dir)
+    database_url: str | None = Field(default=None, repr=False)
+    redis_url: str | None = Field(default=None, repr=False)
+    operator_token: str | None = Field(default=None, repr=False)
+    pool_size: PositiveInt = 10
+
+    embedder: str = "Xenova/all-MiniLM-L6-v2"
+    retry_seconds: PositiveFloat = 5
+
+    max_body_bytes: PositiveInt = 4 * 1024 * 1024
+    max_content_bytes: PositiveInt = 64 * 1024
+    max_relations: PositiveInt = 100
+    max_interests: PositiveInt = 100
+    max_nesting: PositiveInt = 32
+    max_units: PositiveInt = 1000
+    max_batch: PositiveInt = 500
+    max_epoch_lead: PositiveInt = 1_000_000
+
+    poll_seconds: PositiveFloat = 1
+    progress_seconds: PositiveFloat = 15
+    send_timeout_seconds: PositiveFloat = 30
+    ticket_seconds: PositiveInt = 60
+
+    @field_validator("data_dir")
+    @classmethod
+    def _expand(cls, path: Path) -> Path:
+        return path.expanduser().absolute()

@@ -1,0 +1,98 @@
+"""Agents, and the sessions that they belong to."""
+
+from dataclasses import asdict, dataclass
+
+from sqlalchemy import RowMapping, and_, bindparam, delete, func, select
+
+from attune_field.store.reader import Reader, in_field
+from attune_field.store.tables import agents, members, sessions
+from attune_field.store.transaction import Transaction
+from attune_protocol.agents import AgentInfo, AgentStatus
+
+
+@dataclass(frozen=True)
+class Agent:
+    id: str
+    position: int
+    key_id: str
+    role: str
+    interests: list[str]
+    authority: int
+    status: AgentStatus = "idle"
+    current_task_id: str | None = None
+    registered: bool = True
+    """False after DEREGISTER: the row stays, to keep the id for its key."""
+
+    def info(self) -> AgentInfo:
+        return AgentInfo.model_validate(self, from_attributes=True)
+
+
+@dataclass(frozen=True)
+class Standing:
+    """An agent, and whether it belongs to the session that was asked about."""
+
+    agent: Agent
+    is_member: bool
+
+
+_STANDING = (
+    select(agents, members.c.session_id)
+    .outerjoin(
+        members,
+        and_(
+            members.c.field == agents.c.field,
+            members.c.agent_id == agents.c.id,
+            members.c.session_id == bindparam("session_id"),
+        ),
+    )
+    .where(in_field(agents), agents.c.id == bindparam("agent_id"))
+)
+
+
+async def standing(db: Reader, agent_id: str, session_id: str | None) -> Standing | None:
+    memo = db.memo if isinstance(db, Transaction) else {}
+    key = (Standing, agent_id, session_id)
+    if key not in memo:
+        row = await db.first(_STANDING, agent_id=agent_id, session_id=session_id)
+        memo[key] = row and Standing(_agent(row), is_member=row["session_id"] == session_id)
+    found: Standing | None = memo[key]
+    return found
+
+
+async def get(db: Reader, agent_id: str) -> Agent | None:
+    found = await standing(db, agent_id, None)
+    return found.agent if found else None
+
+
+async def page(db: Reader, after: int, limit: int) -> list[Agent]:
+    statement = select(agents).where(in_field(agents), agents.c.registered, agents.c.position > after)
+    return [_agent(row) for row in await db.all(statement.order_by(agents.c.position).limit(limit))]
+
+
+async def count(db: Reader) -> int:
+    return await db.number(select(func.count()).where(in_field(agents), agents.c.registered))
+
+
+async def save(tx: Transaction, agent: Agent) -> None:
+    await tx.change(delete(agents).where(in_field(agents), agents.c.id == agent.id))
+    await tx.insert(agents, **asdict(agent))
+
+
+async def session_exists(db: Reader, session_id: str) -> bool:
+    return await db.first(select(sessions).where(in_field(sessions), sessions.c.id == session_id)) is not None
+
+
+async def create_session(tx: Transaction, session_id: str, created_by: str | None) -> None:
+    await tx.insert(sessions, id=session_id, created_by=created_by)
+
+
+async def join(tx: Transaction, agent_id: str, session_id: str) -> None:
+    await tx.insert(members, agent_id=agent_id, session_id=session_id)
+
+
+async def leave_all(tx: Transaction, agent_id: str) -> None:
+    await tx.change(delete(members).where(in_field(members), members.c.agent_id == agent_id))
+
+
+def _agent(row: RowMapping) -> Agent:
+    return Agent(**{name: row[name] for name in Agent.__dataclass_fields__})

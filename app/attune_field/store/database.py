@@ -1,0 +1,123 @@
+"""Connections to SQLite or Postgres. A driver's error never gets past this module."""
+
+import logging
+import sqlite3
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+import asyncpg
+from sqlalchemy import URL, Connection, event, exc
+from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
+
+from attune_field.settings import Settings, StartupError
+from attune_protocol.errors import StorageFull, Unavailable
+
+logger = logging.getLogger(__name__)
+
+SQLITE_FILE = "field.db"
+
+_WAIT_SECONDS = 10
+# Hosting providers print these for other drivers. asyncpg would pass them to the server, which refuses them.
+_FOREIGN_OPTIONS = {"channel_binding", "connect_timeout", "connection_limit", "pgbouncer", "schema", "supa"}
+# SQLSTATE classes that say "not now": connection, rollback, resources, operator intervention.
+_PASSING_STATES = ("08", "40", "53", "57")
+_DISK_FULL = "53100"
+
+
+@dataclass(frozen=True)
+class Database:
+    reader: AsyncEngine
+    writer: AsyncEngine
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Database":
+        if settings.database_url:
+            return _postgres(settings.database_url, settings.pool_size)
+        return _sqlite(settings.data_dir / SQLITE_FILE, settings.pool_size)
+
+    @asynccontextmanager
+    async def read(self) -> AsyncIterator[AsyncConnection]:
+        with _protocol_errors():
+            async with self.reader.connect() as connection:
+                yield connection
+
+    @asynccontextmanager
+    async def write(self) -> AsyncIterator[AsyncConnection]:
+        with _protocol_errors():
+            async with self.writer.begin() as connection:
+                yield connection
+
+    async def close(self) -> None:
+        await self.reader.dispose()
+        await self.writer.dispose()
+
+
+def _engine(url: str | URL, size: int, **options: Any) -> AsyncEngine:
+    # Parameters are users' text, so they stay out of error messages and with that out of logs.
+    return create_async_engine(
+        url, pool_size=size, max_overflow=0, pool_timeout=_WAIT_SECONDS, hide_parameters=True, **options
+    )
+
+
+def _postgres(url: str, pool_size: int) -> Database:
+    scheme, _, rest = url.partition("://")
+    if scheme.partition("+")[0] not in ("postgres", "postgresql"):
+        raise StartupError("the database URL must start with postgres:// or postgresql://; leave it out for SQLite")
+    options = [pair for pair in parse_qsl(urlsplit(url).query) if pair[0] not in _FOREIGN_OPTIONS]
+    dsn = f"postgresql://{rest.partition('?')[0]}?{urlencode(options)}"
+
+    async def connect() -> Any:
+        return await asyncpg.connect(dsn, timeout=_WAIT_SECONDS)
+
+    # Two pools, so that writers who wait for a lock never keep a reader waiting.
+    writers = max(1, pool_size // 2)
+    readers = max(1, pool_size - writers)
+    return Database(
+        reader=_engine("postgresql+asyncpg://", readers, async_creator=connect, isolation_level="AUTOCOMMIT"),
+        writer=_engine("postgresql+asyncpg://", writers, async_creator=connect),
+    )
+
+
+def _sqlite(path: Path, pool_size: int) -> Database:
+    path.touch(mode=0o600)
+    url = URL.create("sqlite+aiosqlite", database=str(path))
+    reader = _engine(url, max(1, pool_size - 1), isolation_level="AUTOCOMMIT", connect_args={"timeout": _WAIT_SECONDS})
+    writer = _engine(url, 1, connect_args={"timeout": _WAIT_SECONDS, "isolation_level": None})
+
+    @event.listens_for(writer.sync_engine, "connect")
+    def configure(connection: Any, _: Any) -> None:
+        cursor = connection.cursor()
+        for pragma in ("journal_mode = WAL", "synchronous = FULL", "secure_delete = ON"):
+            cursor.execute(f"PRAGMA {pragma}")
+        cursor.close()
+
+    @event.listens_for(writer.sync_engine, "begin")
+    def lock(connection: Connection) -> None:
+        # The driver's own BEGIN comes with the first write, after the reads that the write depends on.
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
+
+    return Database(reader, writer)
+
+
+@contextmanager
+def _protocol_errors() -> Iterator[None]:
+    try:
+        yield
+    except (exc.DBAPIError, exc.TimeoutError, asyncpg.PostgresError, asyncpg.InterfaceError, OSError) as error:
+        cause = getattr(error, "orig", None) or error
+        state = getattr(cause, "sqlstate", None) or ""
+        if state == _DISK_FULL or getattr(cause, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL:
+            raise StorageFull("the database is out of space") from cause
+        if isinstance(error, exc.DBAPIError) and not _is_passing(error, state):
+            raise
+        logger.warning("The database is unavailable: %s", type(cause).__name__)
+        raise Unavailable("the database is unavailable") from cause
+
+
+def _is_passing(error: exc.DBAPIError, state: str) -> bool:
+    lost = error.connection_invalidated or isinstance(error, exc.OperationalError | exc.InterfaceError)
+    return lost or state.startswith(_PASSING_STATES)

@@ -1,0 +1,87 @@
+"""Keys and stream tickets. Both are found by their hash, before the field is known."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from sqlalchemy import Executable, bindparam, delete, select, update
+
+from attune_field.store.database import Database
+from attune_field.store.reader import in_field
+from attune_field.store.tables import fields, keys, tickets
+from attune_field.store.transaction import Transaction
+
+
+@dataclass(frozen=True)
+class Key:
+    field: str
+    id: str
+    name: str
+    authority: int
+    token_hash: str
+    created_at: float
+    revoked: bool = False
+
+
+@dataclass(frozen=True)
+class Head:
+    """How far a field's log and clock had got."""
+
+    position: int
+    epoch: int
+
+
+_LIVE = (
+    select(keys, fields.c.position, fields.c.epoch)
+    .join(fields, fields.c.field == keys.c.field)
+    .where(keys.c.token_hash == bindparam("token_hash"), ~keys.c.revoked)
+)
+
+
+async def live(database: Database, token_hash: str) -> tuple[Key, Head] | None:
+    """The head comes along because nearly every request needs it next."""
+    for *key, position, epoch in await _rows(database, _LIVE, token_hash=token_hash):
+        return Key(*key), Head(position, epoch)
+    return None
+
+
+async def by_id(database: Database, key_id: str) -> Key | None:
+    return next((Key(*row) for row in await _rows(database, select(keys).where(keys.c.id == key_id))), None)
+
+
+async def every(database: Database) -> list[Key]:
+    return [Key(*row) for row in await _rows(database, select(keys).order_by(keys.c.created_at, keys.c.id))]
+
+
+async def exists(tx: Transaction, key_id: str) -> bool:
+    return await tx.first(select(keys.c.id).where(in_field(keys), keys.c.id == key_id)) is not None
+
+
+async def add(tx: Transaction, key: Key) -> None:
+    await tx.insert(keys, **asdict(key))
+
+
+async def change(tx: Transaction, key_id: str, **values: Any) -> None:
+    await tx.change(update(keys).where(in_field(keys), keys.c.id == key_id).values(values))
+
+
+def add_ticket(tx: Transaction, ticket_hash: str, token_hash: str, subscription_id: str, expires_at: float) -> None:
+    tx.append(
+        tickets, ticket_hash=ticket_hash, token_hash=token_hash, subscription_id=subscription_id, expires_at=expires_at
+    )
+
+
+async def redeem_ticket(database: Database, ticket_hash: str, subscription_id: str, now: float) -> str | None:
+    """The hash of the token that asked for the ticket."""
+    statement = select(tickets.c.token_hash).where(
+        tickets.c.ticket_hash == ticket_hash, tickets.c.subscription_id == subscription_id, tickets.c.expires_at > now
+    )
+    return next((str(token_hash) for (token_hash,) in await _rows(database, statement)), None)
+
+
+async def sweep_tickets(tx: Transaction, now: float) -> None:
+    await tx.change(delete(tickets).where(in_field(tickets), tickets.c.expires_at < now))
+
+
+async def _rows(database: Database, statement: Executable, **values: Any) -> list[Any]:
+    async with database.read() as connection:
+        return list(await connection.execute(statement, values))

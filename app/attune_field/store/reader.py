@@ -1,0 +1,34 @@
+"""Reading from one field."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import ColumnElement, Executable, RowMapping, Table, bindparam
+
+from attune_field.store.database import Database
+
+
+def in_field(table: Table) -> ColumnElement[bool]:
+    """Keeps a statement to the field of whichever reader runs it."""
+    return table.c.field == bindparam("this_field")
+
+
+class Reader:
+    """Takes a connection for one statement at a time, so none is held while a model runs or a client reads."""
+
+    def __init__(self, database: Database, field: str) -> None:
+        self._database = database
+        self.field = field
+
+    async def all(self, statement: Executable, **values: Any) -> Sequence[RowMapping]:
+        async with self._database.read() as connection:
+            return (await connection.execute(statement, {"this_field": self.field, **values})).mappings().all()
+
+    async def first(self, statement: Executable, **values: Any) -> RowMapping | None:
+        rows = await self.all(statement, **values)
+        return rows[0] if rows else None
+
+    async def number(self, statement: Executable, **values: Any) -> int:
+        (row,) = await self.all(statement, **values)
+        (name,) = row
+        return int(row[name])

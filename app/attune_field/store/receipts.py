@@ -1,0 +1,50 @@
+"""The first answer to each write, kept so that a retry gets it again and writes nothing."""
+
+import time
+from collections.abc import Collection
+from typing import NamedTuple
+
+from sqlalchemy import bindparam, delete, select
+
+from attune_field.store.reader import in_field
+from attune_field.store.tables import receipts
+from attune_field.store.transaction import Transaction
+
+KEPT_SECONDS = 24 * 3600
+
+
+class MessageKey(NamedTuple):
+    agent_id: str
+    message_id: str
+
+
+class Receipt(NamedTuple):
+    digest: str
+    answer: str
+
+
+_FIND = select(receipts).where(in_field(receipts), receipts.c.message_id.in_(bindparam("ids", expanding=True)))
+
+
+async def preload(tx: Transaction, keys: Collection[MessageKey]) -> None:
+    """Look up many messages in one statement."""
+    rows = await tx.all(_FIND, ids=[key.message_id for key in keys])
+    tx.memo.update(dict.fromkeys(keys))
+    for row in rows:
+        tx.memo[MessageKey(row["agent_id"], row["message_id"])] = Receipt(row["digest"], row["answer"])
+
+
+async def find(tx: Transaction, key: MessageKey) -> Receipt | None:
+    if key not in tx.memo:
+        await preload(tx, [key])
+    receipt: Receipt | None = tx.memo[key]
+    return receipt
+
+
+def add(tx: Transaction, key: MessageKey, receipt: Receipt) -> None:
+    tx.append(receipts, **key._asdict(), **receipt._asdict(), at=time.time())
+    tx.memo[key] = receipt
+
+
+async def sweep(tx: Transaction, now: float) -> None:
+    await tx.change(delete(receipts).where(in_field(receipts), receipts.c.at < now - KEPT_SECONDS))

@@ -1,0 +1,103 @@
+"""Writing to one field, while holding its lock."""
+
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, Self
+
+from sqlalchemy import Executable, RowMapping, Table, insert, select, update
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from attune_field.store.log import Event, chain
+from attune_field.store.reader import Reader, in_field
+from attune_field.store.tables import events, fields
+from attune_protocol.errors import EpochOverflow
+from attune_protocol.wire import MAX_EPOCH
+
+# Positions come from this locked row, not from a sequence. With a sequence, position 2 can be
+# visible before 1 commits, and whoever follows the log then loses 1 for good.
+_LOCK = select(fields.c.position, fields.c.epoch, fields.c.hash).where(in_field(fields)).with_for_update()
+_SAVE = update(fields).where(in_field(fields))
+
+
+class Transaction(Reader):
+    def __init__(self, connection: AsyncConnection, field: str, position: int, epoch: int, last_hash: str) -> None:
+        self._connection = connection
+        self._hash = last_hash
+        self._start = position
+        self._queued: defaultdict[Table, list[dict[str, Any]]] = defaultdict(list)
+        self.field = field
+        self.position = position
+        self.epoch = epoch
+        self.changes = 0
+        self.memo: dict[Any, Any] = {}
+        """For look-ups that many writes of one transaction share. `change` empties it."""
+
+    @classmethod
+    async def begin(cls, connection: AsyncConnection, field: str) -> Self:
+        position, epoch, last_hash = (await connection.execute(_LOCK, {"this_field": field})).one()
+        return cls(connection, field, position, epoch, last_hash)
+
+    async def finish(self) -> None:
+        await self._flush()
+        if self.position > self._start:
+            await self.change(_SAVE, position=self.position, epoch=self.epoch, hash=self._hash)
+
+    def tick(self, seen: int = 0) -> int:
+        """Advance the clock past both itself and what the sender has seen."""
+        if max(self.epoch, seen) >= MAX_EPOCH:
+            raise EpochOverflow("the field's clock has run out")
+        self.changes += 1
+        self.epoch = max(self.epoch, seen) + 1
+        return self.epoch
+
+    def log(
+        self,
+        kind: str,
+        *,
+        agent_id: str | None = None,
+        session_id: str | None = None,
+        unit_id: str | None = None,
+        conflict_id: str | None = None,
+        **facts: Any,
+    ) -> Event:
+        self.position += 1
+        entry: dict[str, Any] = {
+            "position": self.position,
+            "epoch": self.epoch,
+            "kind": kind,
+            "agent_id": agent_id,
+            "session_id": session_id,
+            "unit_id": unit_id,
+            "conflict_id": conflict_id,
+            "facts": facts,
+            "at": time.time(),
+        }
+        self._hash = chain(self._hash, entry)
+        self.append(events, **entry, hash=self._hash)
+        return Event(**entry, hash=self._hash)
+
+    def append(self, table: Table, /, **row: Any) -> None:
+        """Insert a row with the others of its table, before the next statement runs."""
+        self.changes += 1
+        self._queued[table].append({"field": self.field, **row})
+
+    async def insert(self, table: Table, /, **row: Any) -> None:
+        self.memo.clear()
+        self.append(table, **row)
+        await self._flush()
+
+    async def change(self, statement: Executable, /, **values: Any) -> None:
+        self.changes += 1
+        self.memo.clear()
+        await self._flush()
+        await self._connection.execute(statement, {"this_field": self.field, **values})
+
+    async def all(self, statement: Executable, **values: Any) -> Sequence[RowMapping]:
+        await self._flush()
+        return (await self._connection.execute(statement, {"this_field": self.field, **values})).mappings().all()
+
+    async def _flush(self) -> None:
+        while self._queued:
+            table, rows = self._queued.popitem()
+            await self._connection.execute(insert(table), rows)

@@ -1,0 +1,142 @@
+"""The first schema."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    op.create_table(
+        "agents",
+        sa.Column("field", sa.Text(), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("position", sa.BigInteger(), nullable=False),
+        sa.Column("key_id", sa.Text(), nullable=False),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("interests", sa.JSON(), nullable=False),
+        sa.Column("authority", sa.Integer(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("current_task_id", sa.Text(), nullable=True),
+        sa.Column("registered", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("field", "id"),
+    )
+    op.create_table(
+        "conflicts",
+        sa.Column("field", sa.Text(), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("position", sa.BigInteger(), nullable=False),
+        sa.Column("type", sa.Text(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("unit_a", sa.Text(), nullable=False),
+        sa.Column("unit_b", sa.Text(), nullable=False),
+        sa.Column("description", sa.Text(), nullable=False),
+        sa.Column("detected_by", sa.Text(), nullable=False),
+        sa.Column("resolution", sa.JSON(none_as_null=True), nullable=True),
+        sa.PrimaryKeyConstraint("field", "id"),
+    )
+    op.create_index("conflicts_by_later_unit", "conflicts", ["field", "unit_b"])
+    op.create_index("conflicts_by_pair", "conflicts", ["field", "unit_a", "unit_b"], unique=True)
+    op.create_index("conflicts_by_position", "conflicts", ["field", "position"])
+    op.create_table(
+        "events",
+        sa.Column("field", sa.Text(), nullable=False),
+        sa.Column("position", sa.BigInteger(), nullable=False),
+        sa.Column("epoch", sa.BigInteger(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("agent_id", sa.Text(), nullable=True),
+        sa.Column("session_id", sa.Text(), nullable=True),
+        sa.Column("unit_id", sa.Text(), nullable=True),
+        sa.Column("conflict_id", sa.Text(), nullable=True),
+        sa.Column("facts", sa.JSON(), nullable=False),
+        sa.Column("at", sa.Double(), nullable=False),
+        sa.Column("hash", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("field", "position"),
+    )
+    op.create_table(
+        "fields",
+        sa.Column("field", sa.Text(), nullable=False),
+        sa.Column("position", sa.BigInteger(), nullable=False),
+        sa.Column("epoch", sa.BigInteger(), nullable=False),
+        sa.Column("hash", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("field"),
+    )
+    op.create_table(
+        "keys",
+        sa.Column("field", sa.Text(), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("authority", sa.Integer(), nullable=False),
+        sa.Column("token_hash", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.Double(), nullable=False),
+        sa.Column("revoked", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("field", "id"),
+    )
+    op.create_index("keys_by_token", "keys", ["token_hash"])
+    op.create_table(
+        "members",
+        sa.Column("field", sa.Text(), nullable=False),
+        sa.Column("agent_id", sa.Text(), nullable=False),
+        sa.Column("session_id", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("field", "agent_id", "session_id"),
+    )
+    op.create_table(
+        "receipts",
+        sa.Column("field", sa.Text(), nullable=False),
+        sa.Column("message_id", sa.Text(), nullable=False),
+        sa.Column("agent_id", sa.Text(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("answer", sa.Text(), nullable=False),
+        sa.Column("at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("field", "message_id", "agent_id"),
+    )
+    op.create_index("receipts_by_age", "receipts", ["at"])
+    op.create_table(
+        "sessions",
+        sa.Column("field", sa.Text(), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("created_by", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("field", "id"),
+    )
+    op.create_table(
+        "subscriptions",
+        sa.Column("field", sa.Text(), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("position", sa.BigInteger(), nullable=False),
+        sa.Column("agent_id", sa.Text(), nullable=False),
+        sa.Column("session_id", sa.Text(), nullable=True),
+        sa.Column("events", sa.JSON(), nullable=False),
+        sa.Column("min_relevance", sa.Double(), nullable=False),
+        sa.Column("debounce_ms", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("field", "id"),
+    )
+    op.create_table(
+        "tickets",
+        sa.Column("field", sa.Text(), nullable=False),
+        sa.Column("ticket_hash", sa.Text(), nullable=False),
+        sa.Column("token_hash", sa.Text(), nullable=False),
+        sa.Column("subscription_id", sa.Text(), nullable=False),
+        sa.Column("expires_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("field", "ticket_hash"),
+    )
+    op.create_index("tickets_by_hash", "tickets", ["ticket_hash"])
+    op.create_table(
+        "units",
+        sa.Column("field", sa.Text(), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("position", sa.BigInteger(), nullable=False),
+        sa.Column("session_id", sa.Text(), nullable=True),
+        sa.Column("classification", sa.Text(), nullable=False),
+        sa.Column("author", sa.Text(), nullable=False),
+        sa.Column("type", sa.Text(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("body", sa.Text(), nullable=False),
+        sa.Column("retraction_reason", sa.Text(), nullable=True),
+        sa.Column("embedder", sa.Text(), nullable=False),
+        sa.Column("vectors", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("field", "id"),
+    )
+    op.create_index("units_by_embedder", "units", ["field", "embedder", "position"])
+    op.create_index("units_by_position", "units", ["field", "position"], unique=True)
+    op.create_index("units_by_session", "units", ["field", "session_id", "position"])

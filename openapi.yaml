@@ -1,0 +1,3669 @@
+openapi: 3.1.0
+info:
+  title: Attune Field
+  summary: Shared memory for teams of AI agents, on the Akashik Protocol 0.1.0.
+  license:
+    name: Apache-2.0
+    identifier: Apache-2.0
+  version: 0.1.0
+paths:
+  /v1/record/batch:
+    post:
+      tags:
+      - operations
+      summary: Record many units
+      description: Each message is accepted or refused by itself, under the rules of RECORD.
+      operationId: record_batch
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/RecordBatch'
+            example:
+              messages:
+              - protocol: akashik
+                version: 0.1.0
+                id: message-2
+                operation: RECORD
+                agent_id: sre
+                session_id: null
+                epoch: 0
+                payload:
+                  type: finding
+                  content: The orders database runs out of connections at 400 requests a second.
+                  intent:
+                    purpose: Find the limit before the sale
+                    task_id: load-test
+                  confidence:
+                    score: 0.9
+                    reasoning: Seen in three load tests
+        required: true
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/BatchAnswer'
+              example:
+                results:
+                - status: accepted
+                  memory_unit_id: mem-5d41402abc4b2a76
+                  epoch: 2
+                  conflicts_detected: []
+        '400':
+          description: '`INVALID_ENVELOPE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '401':
+          description: '`UNAUTHENTICATED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '413':
+          description: '`TOO_LARGE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '422':
+          description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '500':
+          description: '`INTERNAL_ERROR`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '503':
+          description: '`UNAVAILABLE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key: []
+  /v1/register:
+    post:
+      tags:
+      - operations
+      summary: Join the field
+      operationId: register
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/RegisterMessage'
+            example:
+              protocol: akashik
+              version: 0.1.0
+              id: message-1
+              operation: REGISTER
+              agent_id: sre
+              session_id: null
+              epoch: 0
+              payload:
+                id: sre
+                role: site reliability engineer
+                interests:
+                - database capacity
+        required: true
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/RegisterAnswer'
+              example:
+                status: registered
+                agent:
+                  id: sre
+                  role: site reliability engineer
+                  interests:
+                  - database capacity
+                  status: idle
+                  current_task_id: null
+                  authority: 6
+                field_capabilities:
+                  conformance_level: 1
+                  supported_operations:
+                  - REGISTER
+                  - DEREGISTER
+                  - RECORD
+                  - ATTUNE
+                  - DETECT
+                  - SUBSCRIBE
+                  protocol_version: 0.1.0
+                  persistence: true
+                  conflict_strategies: []
+                epoch: 1
+        '400':
+          description: '`INVALID_ENVELOPE`, `UNSUPPORTED_OPERATION`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '401':
+          description: '`UNAUTHENTICATED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '403':
+          description: '`FORBIDDEN`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '409':
+          description: '`AGENT_ID_TAKEN`, `DUPLICATE_MESSAGE_ID`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '413':
+          description: '`TOO_LARGE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '422':
+          description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '500':
+          description: '`EPOCH_OVERFLOW`, `INTERNAL_ERROR`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '503':
+          description: '`UNAVAILABLE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '507':
+          description: '`STORAGE_FULL`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key: []
+  /v1/deregister:
+    post:
+      tags:
+      - operations
+      summary: Leave the field
+      operationId: deregister
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/DeregisterMessage'
+            example:
+              protocol: akashik
+              version: 0.1.0
+              id: message-6
+              operation: DEREGISTER
+              agent_id: sre
+              session_id: null
+              epoch: 0
+              payload:
+                agent_id: sre
+        required: true
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DeregisterAnswer'
+              example:
+                status: ok
+                cleanup:
+                  units_orphaned: 1
+                  tasks_reassigned: 0
+        '400':
+          description: '`INVALID_ENVELOPE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '401':
+          description: '`UNAUTHENTICATED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '403':
+          description: '`AGENT_NOT_REGISTERED`, `FORBIDDEN`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '404':
+          description: '`SESSION_NOT_FOUND`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '409':
+          description: '`DUPLICATE_MESSAGE_ID`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '413':
+          description: '`TOO_LARGE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '422':
+          description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '500':
+          description: '`EPOCH_OVERFLOW`, `INTERNAL_ERROR`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '503':
+          description: '`UNAVAILABLE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '507':
+          description: '`STORAGE_FULL`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key: []
+  /v1/record:
+    post:
+      tags:
+      - operations
+      summary: Record a unit
+      operationId: record
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/RecordMessage'
+            example:
+              protocol: akashik
+              version: 0.1.0
+              id: message-2
+              operation: RECORD
+              agent_id: sre
+              session_id: null
+              epoch: 0
+              payload:
+                type: finding
+                content: The orders database runs out of connections at 400 requests a second.
+                intent:
+                  purpose: Find the limit before the sale
+                  task_id: load-test
+                confidence:
+                  score: 0.9
+                  reasoning: Seen in three load tests
+        required: true
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/RecordAnswer'
+              example:
+                status: accepted
+                memory_unit_id: mem-5d41402abc4b2a76
+                epoch: 2
+                conflicts_detected: []
+        '400':
+          description: '`INVALID_ENVELOPE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '401':
+          description: '`UNAUTHENTICATED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '403':
+          description: '`AGENT_NOT_REGISTERED`, `FORBIDDEN`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '404':
+          description: '`SESSION_NOT_FOUND`, `UNIT_NOT_FOUND`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '409':
+          description: '`DUPLICATE_MESSAGE_ID`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '413':
+          description: '`TOO_LARGE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '422':
+          description: '`INVALID_CONFIDENCE`, `INVALID_PAYLOAD`, `INVALID_TYPE`, `MISSING_CONFIDENCE`, `MISSING_INTENT`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '500':
+          description: '`EPOCH_OVERFLOW`, `INTERNAL_ERROR`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '503':
+          description: '`UNAVAILABLE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '507':
+          description: '`STORAGE_FULL`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key: []
+  /v1/attune:
+    post:
+      tags:
+      - operations
+      summary: Be given what you need
+      operationId: attune
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/AttuneMessage'
+            example:
+              protocol: akashik
+              version: 0.1.0
+              id: message-3
+              operation: ATTUNE
+              agent_id: sre
+              session_id: null
+              epoch: 0
+              payload:
+                scope:
+                  role: site reliability engineer
+                  max_units: 10
+                  max_tokens: 2000
+                  include_own: true
+                context_hint: Sizing the connection pool
+        required: true
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/AttuneAnswer'
+              example:
+                status: ok
+                record:
+                - memory_unit:
+                    id: mem-5d41402abc4b2a76
+                    mode: committed
+                    type: finding
+                    content: The orders database runs out of connections at 400 requests a second.
+                    intent:
+                      purpose: Find the limit before the sale
+                      task_id: load-test
+                    confidence:
+                      score: 0.9
+                      reasoning: Seen in three load tests
+                    source:
+                      agent_id: sre
+                      agent_role: site reliability engineer
+                      session_id: null
+                      timestamp: '2026-11-02T09:15:00Z'
+                    relations: []
+                    status: active
+                    epoch: 2
+                    classification: PUBLIC
+                  relevance_score: 0.78
+                  relevance_reason: This finding is nearest to your hint.
+                  format: full
+                  signals:
+                    meaning: 0.48
+                    keywords: 0.17
+                    confidence: 0.09
+                    recency: 0.04
+                conflicts: []
+                conflicts_omitted: 0
+                context_budget:
+                  units_returned: 1
+                  units_available: 1
+                  tokens_used: 251
+                  tokens_budget: 2000
+                epoch: 2
+        '400':
+          description: '`INVALID_ENVELOPE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '401':
+          description: '`UNAUTHENTICATED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '403':
+          description: '`AGENT_NOT_REGISTERED`, `FORBIDDEN`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '404':
+          description: '`SESSION_NOT_FOUND`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '413':
+          description: '`TOO_LARGE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '422':
+          description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '500':
+          description: '`INTERNAL_ERROR`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '503':
+          description: '`UNAVAILABLE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key: []
+  /v1/detect:
+    post:
+      tags:
+      - operations
+      summary: List conflicts
+      operationId: detect
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/DetectMessage'
+            example:
+              protocol: akashik
+              version: 0.1.0
+              id: message-4
+              operation: DETECT
+              agent_id: sre
+              session_id: null
+              epoch: 0
+              payload:
+                mode: list
+                filter:
+                  status:
+                  - detected
+        required: true
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DetectAnswer'
+              example:
+                status: ok
+                conflicts: []
+                scan_coverage:
+                  units_scanned: 0
+                  new_conflicts_found: 0
+        '400':
+          description: '`INVALID_ENVELOPE`, `UNSUPPORTED_OPERATION`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '401':
+          description: '`UNAUTHENTICATED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '403':
+          description: '`AGENT_NOT_REGISTERED`, `FORBIDDEN`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '404':
+          description: '`SESSION_NOT_FOUND`, `UNIT_NOT_FOUND`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '413':
+          description: '`TOO_LARGE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '422':
+          description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '500':
+          description: '`INTERNAL_ERROR`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '503':
+          description: '`UNAVAILABLE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key: []
+  /v1/subscribe:
+    post:
+      tags:
+      - operations
+      summary: Manage subscriptions
+      operationId: subscribe
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/SubscribeMessage'
+            example:
+              protocol: akashik
+              version: 0.1.0
+              id: message-5
+              operation: SUBSCRIBE
+              agent_id: sre
+              session_id: null
+              epoch: 0
+              payload:
+                action: subscribe
+                subscription:
+                  events:
+                  - memory.recorded
+                  min_relevance: 0.6
+        required: true
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/SubscribeAnswer'
+              example:
+                status: ok
+                subscription_id: sub-9e107d9d372bb682
+                websocket_url: ws://127.0.0.1:8420/v1/subscriptions/sub-9e107d9d372bb682/ws
+                sse_url: http://127.0.0.1:8420/v1/subscriptions/sub-9e107d9d372bb682/sse
+        '400':
+          description: '`INVALID_ENVELOPE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '401':
+          description: '`UNAUTHENTICATED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '403':
+          description: '`AGENT_NOT_REGISTERED`, `FORBIDDEN`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '404':
+          description: '`SESSION_NOT_FOUND`, `SUBSCRIPTION_NOT_FOUND`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '409':
+          description: '`DUPLICATE_MESSAGE_ID`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '413':
+          description: '`TOO_LARGE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '422':
+          description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '500':
+          description: '`EPOCH_OVERFLOW`, `INTERNAL_ERROR`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '503':
+          description: '`UNAVAILABLE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '507':
+          description: '`STORAGE_FULL`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key: []
+  /v1/field/status:
+    get:
+      tags:
+      - field
+      summary: Show the field's state
+      operationId: field_status
+      parameters:
+      - name: agent_id
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: Read as this agent. Without it, a key of authority 10 reads its whole field, and any other what is
+            public.
+          title: Agent Id
+        description: Read as this agent. Without it, a key of authority 10 reads its whole field, and any other what is public.
+      - name: session_id
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Session Id
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/FieldStatus'
+        '401':
+          description: '`UNAUTHENTICATED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '403':
+          description: '`AGENT_NOT_REGISTERED`, `FORBIDDEN`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '404':
+          description: '`SESSION_NOT_FOUND`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '413':
+          description: '`TOO_LARGE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '422':
+          description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '500':
+          description: '`INTERNAL_ERROR`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '503':
+          description: '`UNAVAILABLE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key: []
+  /v1/agents:
+    get:
+      tags:
+      - field
+      summary: List agents
+      operationId: list_agents
+      parameters:
+      - name: agent_id
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: Read as this agent. Without it, a key of authority 10 reads its whole field, and any other what is
+            public.
+          title: Agent Id
+        description: Read as this agent. Without it, a key of authority 10 reads its whole field, and any other what is public.
+      - name: session_id
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Session Id
+      - name: cursor
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: The `next_cursor` of the page before.
+          title: Cursor
+        description: The `next_cursor` of the page before.
+      - name: limit
+        in: query
+        required: false
+        schema:
+          type: integer
+          maximum: 1000
+          minimum: 1
+          default: 100
+          title: Limit
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/AgentPage'
+        '401':
+          description: '`UNAUTHENTICATED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '403':
+          description: '`AGENT_NOT_REGISTERED`, `FORBIDDEN`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '404':
+          description: '`SESSION_NOT_FOUND`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '409':
+          description: '`INVALID_CURSOR`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '413':
+          description: '`TOO_LARGE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '422':
+          description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '500':
+          description: '`INTERNAL_ERROR`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '503':
+          description: '`UNAVAILABLE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key: []
+  /v1/conflicts:
+    get:
+      tags:
+      - field
+      summary: List open conflicts
+      operationId: list_conflicts
+      parameters:
+      - name: agent_id
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: Read as this agent. Without it, a key of authority 10 reads its whole field, and any other what is
+            public.
+          title: Agent Id
+        description: Read as this agent. Without it, a key of authority 10 reads its whole field, and any other what is public.
+      - name: session_id
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Session Id
+      - name: cursor
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: The `next_cursor` of the page before.
+          title: Cursor
+        description: The `next_cursor` of the page before.
+      - name: limit
+        in: query
+        required: false
+        schema:
+          type: integer
+          maximum: 1000
+          minimum: 1
+          default: 100
+          title: Limit
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ConflictPage'
+        '401':
+          description: '`UNAUTHENTICATED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '403':
+          description: '`AGENT_NOT_REGISTERED`, `FORBIDDEN`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '404':
+          description: '`SESSION_NOT_FOUND`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '409':
+          description: '`INVALID_CURSOR`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '413':
+          description: '`TOO_LARGE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '422':
+          description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '500':
+          description: '`INTERNAL_ERROR`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '503':
+          description: '`UNAVAILABLE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key: []
+  /v1/units:
+    get:
+      tags:
+      - field
+      summary: List units
+      operationId: list_units
+      parameters:
+      - name: agent_id
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: Read as this agent. Without it, a key of authority 10 reads its whole field, and any other what is
+            public.
+          title: Agent Id
+        description: Read as this agent. Without it, a key of authority 10 reads its whole field, and any other what is public.
+      - name: session_id
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Session Id
+      - name: cursor
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: The `next_cursor` of the page before.
+          title: Cursor
+        description: The `next_cursor` of the page before.
+      - name: limit
+        in: query
+        required: false
+        schema:
+          type: integer
+          maximum: 1000
+          minimum: 1
+          default: 100
+          title: Limit
+      - name: type
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - enum:
+            - finding
+            - decision
+            - observation
+            - intention
+            - assumption
+            - constraint
+            - question
+            - contradiction
+            - synthesis
+            - correction
+            - human_directive
+            type: string
+          - type: 'null'
+          title: Type
+      - name: status
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - enum:
+            - active
+            - draft
+            - superseded
+            - retracted
+            - contested
+            - pending_enrichment
+            type: string
+          - type: 'null'
+          title: Status
+      - name: author
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Author
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/UnitPage'
+        '401':
+          description: '`UNAUTHENTICATED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '403':
+          description: '`AGENT_NOT_REGISTERED`, `FORBIDDEN`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '404':
+          description: '`SESSION_NOT_FOUND`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '409':
+          description: '`INVALID_CURSOR`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '413':
+          description: '`TOO_LARGE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '422':
+          description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '500':
+          description: '`INTERNAL_ERROR`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '503':
+          description: '`UNAVAILABLE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key: []
+  /v1/units/{unit_id}:
+    get:
+      tags:
+      - field
+      summary: Show a unit
+      operationId: get_unit
+      parameters:
+      - name: unit_id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Unit Id
+      - name: agent_id
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: Read as this agent. Without it, a key of authority 10 reads its whole field, and any other what is
+            public.
+          title: Agent Id
+        description: Read as this agent. Without it, a key of authority 10 reads its whole field, and any other what is public.
+      - name: session_id
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Session Id
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/MemoryUnit'
+              example:
+                id: mem-5d41402abc4b2a76
+                mode: committed
+                type: finding
+                content: The orders database runs out of connections at 400 requests a second.
+                intent:
+                  purpose: Find the limit before the sale
+                  task_id: load-test
+                confidence:
+                  score: 0.9
+                  reasoning: Seen in three load tests
+                source:
+                  agent_id: sre
+                  agent_role: site reliability engineer
+                  session_id: null
+                  timestamp: '2026-11-02T09:15:00Z'
+                relations: []
+                status: active
+                epoch: 2
+                classification: PUBLIC
+        '401':
+          description: '`UNAUTHENTICATED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '403':
+          description: '`AGENT_NOT_REGISTERED`, `FORBIDDEN`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '404':
+          description: '`SESSION_NOT_FOUND`, `UNIT_NOT_FOUND`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '413':
+          description: '`TOO_LARGE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '422':
+          description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '500':
+          description: '`INTERNAL_ERROR`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '503':
+          description: '`UNAVAILABLE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key: []
+  /v1/units/{unit_id}/retract:
+    post:
+      tags:
+      - field
+      summary: Retract a unit
+      description: Its conflicts close, and their other units are freed.
+      operationId: retract_unit
+      parameters:
+      - name: unit_id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Unit Id
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/RetractAnswer'
+        '400':
+          description: '`INVALID_ENVELOPE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '401':
+          description: '`UNAUTHENTICATED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '403':
+          description: '`AGENT_NOT_REGISTERED`, `FORBIDDEN`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '404':
+          description: '`SESSION_NOT_FOUND`, `UNIT_NOT_FOUND`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '409':
+          description: '`INVALID_TRANSITION`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '413':
+          description: '`TOO_LARGE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '422':
+          description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '500':
+          description: '`INTERNAL_ERROR`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '503':
+          description: '`UNAVAILABLE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Retraction'
+            example:
+              agent_id: sre
+              reason: The test ran against the wrong database
+  /v1/subscriptions/{subscription_id}/ticket:
+    post:
+      tags:
+      - streams
+      summary: Get a stream ticket
+      operationId: ticket
+      parameters:
+      - name: subscription_id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Subscription Id
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Ticket'
+        '401':
+          description: '`UNAUTHENTICATED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '403':
+          description: '`AGENT_NOT_REGISTERED`, `FORBIDDEN`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '404':
+          description: '`SESSION_NOT_FOUND`, `SUBSCRIPTION_NOT_FOUND`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '413':
+          description: '`TOO_LARGE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '422':
+          description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '500':
+          description: '`INTERNAL_ERROR`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '503':
+          description: '`UNAVAILABLE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key: []
+  /v1/subscriptions/{subscription_id}/sse:
+    get:
+      tags:
+      - streams
+      summary: Follow a subscription
+      description: The same frames are served as JSON text over a WebSocket at `/ws` in place of `/sse`.
+      operationId: stream
+      parameters:
+      - name: subscription_id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Subscription Id
+      - name: cursor
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Cursor
+      - name: ticket
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Ticket
+      responses:
+        '200':
+          description: Events, without end. The schema is that of each event's data.
+          content:
+            text/event-stream:
+              schema:
+                anyOf:
+                - $ref: '#/components/schemas/Notification'
+                - $ref: '#/components/schemas/Progress'
+        '401':
+          description: '`UNAUTHENTICATED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '403':
+          description: '`AGENT_NOT_REGISTERED`, `FORBIDDEN`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '404':
+          description: '`SESSION_NOT_FOUND`, `SUBSCRIPTION_NOT_FOUND`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '409':
+          description: '`INVALID_CURSOR`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '413':
+          description: '`TOO_LARGE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '422':
+          description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '500':
+          description: '`INTERNAL_ERROR`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '503':
+          description: '`UNAVAILABLE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key: []
+  /v1/keys:
+    get:
+      tags:
+      - keys
+      summary: List keys
+      operationId: list_keys
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/KeyList'
+        '401':
+          description: '`UNAUTHENTICATED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '403':
+          description: '`FORBIDDEN`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '413':
+          description: '`TOO_LARGE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '422':
+          description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '500':
+          description: '`INTERNAL_ERROR`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '503':
+          description: '`UNAVAILABLE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key: []
+    post:
+      tags:
+      - keys
+      summary: Issue a key
+      operationId: issue_key
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/KeyRequest'
+            example:
+              name: checkout team
+              authority: 6
+              field: checkout
+        required: true
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/IssuedKey'
+        '400':
+          description: '`INVALID_ENVELOPE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '401':
+          description: '`UNAUTHENTICATED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '403':
+          description: '`FORBIDDEN`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '413':
+          description: '`TOO_LARGE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '422':
+          description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '500':
+          description: '`INTERNAL_ERROR`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '503':
+          description: '`UNAVAILABLE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key: []
+  /v1/keys/{key_id}:
+    delete:
+      tags:
+      - keys
+      summary: Revoke a key
+      description: Its open streams end.
+      operationId: revoke_key
+      parameters:
+      - name: key_id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Key Id
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/KeyInfo'
+        '401':
+          description: '`UNAUTHENTICATED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '403':
+          description: '`FORBIDDEN`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '404':
+          description: '`KEY_NOT_FOUND`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '413':
+          description: '`TOO_LARGE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '422':
+          description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '500':
+          description: '`INTERNAL_ERROR`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '503':
+          description: '`UNAVAILABLE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key: []
+  /v1/keys/{key_id}/rotate:
+    post:
+      tags:
+      - keys
+      summary: Give a key a new token
+      operationId: rotate_key
+      parameters:
+      - name: key_id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Key Id
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/IssuedKey'
+        '401':
+          description: '`UNAUTHENTICATED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '403':
+          description: '`FORBIDDEN`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '404':
+          description: '`KEY_NOT_FOUND`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '409':
+          description: '`INVALID_TRANSITION`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '413':
+          description: '`TOO_LARGE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '422':
+          description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '500':
+          description: '`INTERNAL_ERROR`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '503':
+          description: '`UNAVAILABLE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key: []
+  /v1/agents/{agent_id}/move:
+    post:
+      tags:
+      - keys
+      summary: Move an agent to another key
+      operationId: move_agent
+      parameters:
+      - name: agent_id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Agent Id
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/AgentInfo'
+        '400':
+          description: '`INVALID_ENVELOPE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '401':
+          description: '`UNAUTHENTICATED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '403':
+          description: '`AGENT_NOT_REGISTERED`, `FORBIDDEN`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '404':
+          description: '`KEY_NOT_FOUND`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '409':
+          description: '`INVALID_TRANSITION`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '413':
+          description: '`TOO_LARGE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '422':
+          description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '500':
+          description: '`INTERNAL_ERROR`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '503':
+          description: '`UNAVAILABLE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/AgentMove'
+            example:
+              key_id: key-e4d909c290d0fb1c
+  /healthz:
+    get:
+      tags:
+      - health
+      summary: Whether the process lives
+      operationId: health
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Health'
+  /readyz:
+    get:
+      tags:
+      - health
+      summary: Whether requests will be served
+      operationId: readiness
+      responses:
+        '200':
+          description: Successful Response
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Health'
+        '503':
+          description: The models are still loading.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Health'
+components:
+  schemas:
+    AgentInfo:
+      properties:
+        id:
+          type: string
+          title: Id
+        role:
+          type: string
+          title: Role
+        status:
+          type: string
+          enum:
+          - idle
+          - working
+          - waiting
+          - offline
+          - failed
+          title: Status
+        interests:
+          items:
+            type: string
+          type: array
+          title: Interests
+        current_task_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Current Task Id
+        authority:
+          type: integer
+          title: Authority
+      type: object
+      required:
+      - id
+      - role
+      - status
+      - interests
+      - current_task_id
+      - authority
+      title: AgentInfo
+    AgentMove:
+      additionalProperties: false
+      properties:
+        key_id:
+          description: The agent's new key, which also says what field the agent is in.
+          maxLength: 256
+          minLength: 1
+          title: Key Id
+          type: string
+      required:
+      - key_id
+      title: AgentMove
+      type: object
+    AgentPage:
+      properties:
+        agents:
+          items:
+            $ref: '#/components/schemas/AgentInfo'
+          type: array
+          title: Agents
+        next_cursor:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Next Cursor
+      type: object
+      required:
+      - agents
+      - next_cursor
+      title: AgentPage
+      description: Registered agents, in the order that they first joined.
+    AttuneAnswer:
+      properties:
+        status:
+          type: string
+          const: ok
+          title: Status
+          default: ok
+        record:
+          items:
+            $ref: '#/components/schemas/ScopedUnit'
+          type: array
+          title: Record
+          description: Highest score first.
+        conflicts:
+          items:
+            $ref: '#/components/schemas/Conflict'
+          type: array
+          title: Conflicts
+          description: Those of the units given, then those of the caller's own units.
+        conflicts_omitted:
+          type: integer
+          title: Conflicts Omitted
+          description: Conflicts over the caller's own units that did not fit.
+          default: 0
+        context_budget:
+          $ref: '#/components/schemas/ContextBudget'
+        epoch:
+          type: integer
+          title: Epoch
+          description: Poll with this as `since_epoch`.
+        has_more:
+          anyOf:
+          - type: boolean
+          - type: 'null'
+          title: Has More
+          description: 'With `catch_up`: whether units are waiting after `epoch`.'
+        degraded:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Degraded
+          description: Set when the units were ranked by keyword alone, with the reason.
+      type: object
+      required:
+      - record
+      - conflicts
+      - context_budget
+      - epoch
+      title: AttuneAnswer
+    AttuneMessage:
+      additionalProperties: false
+      properties:
+        protocol:
+          const: akashik
+          title: Protocol
+          type: string
+        version:
+          const: 0.1.0
+          title: Version
+          type: string
+        id:
+          description: Unique for the sender. A write sent again under the same id gets its first answer.
+          maxLength: 256
+          minLength: 1
+          title: Id
+          type: string
+        operation:
+          const: ATTUNE
+          title: Operation
+          type: string
+        agent_id:
+          maxLength: 256
+          minLength: 1
+          title: Agent Id
+          type: string
+        session_id:
+          anyOf:
+          - maxLength: 256
+            minLength: 1
+            type: string
+          - type: 'null'
+          description: The session to act in. `null` is a space of its own.
+          title: Session Id
+        epoch:
+          description: The highest epoch that the sender has seen.
+          maximum: 9007199254740991
+          minimum: 0
+          title: Epoch
+          type: integer
+        payload:
+          $ref: '#/components/schemas/AttunePayload'
+      required:
+      - protocol
+      - version
+      - id
+      - operation
+      - agent_id
+      - session_id
+      - epoch
+      - payload
+      title: AttuneMessage
+      type: object
+    AttunePayload:
+      additionalProperties: false
+      properties:
+        scope:
+          $ref: '#/components/schemas/Scope'
+        context_hint:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+          description: What the agent is about to do, or wants to know.
+          title: Context Hint
+        format:
+          default: full
+          enum:
+          - full
+          - summary
+          - ids_only
+          title: Format
+          type: string
+        since_epoch:
+          anyOf:
+          - maximum: 9007199254740991
+            minimum: 0
+            type: integer
+          - type: 'null'
+          default: null
+          description: The same as `scope.since_epoch`. If both are given, the later holds.
+          title: Since Epoch
+      required:
+      - scope
+      title: AttunePayload
+      type: object
+    BatchAnswer:
+      properties:
+        results:
+          items:
+            anyOf:
+            - $ref: '#/components/schemas/RecordAnswer'
+            - $ref: '#/components/schemas/ErrorBody'
+          type: array
+          title: Results
+          description: One for each message, in order.
+      type: object
+      required:
+      - results
+      title: BatchAnswer
+    Capabilities:
+      properties:
+        conformance_level:
+          type: integer
+          title: Conformance Level
+        supported_operations:
+          items:
+            type: string
+          type: array
+          title: Supported Operations
+        protocol_version:
+          type: string
+          title: Protocol Version
+        persistence:
+          type: boolean
+          title: Persistence
+        conflict_strategies:
+          items:
+            type: string
+          type: array
+          title: Conflict Strategies
+      type: object
+      required:
+      - conformance_level
+      - supported_operations
+      - protocol_version
+      - persistence
+      - conflict_strategies
+      title: Capabilities
+    Cleanup:
+      properties:
+        units_orphaned:
+          type: integer
+          title: Units Orphaned
+          default: 0
+        tasks_reassigned:
+          type: integer
+          title: Tasks Reassigned
+          default: 0
+      type: object
+      title: Cleanup
+    Confidence:
+      properties:
+        score:
+          anyOf:
+          - type: number
+            maximum: 1.0
+            minimum: 0.0
+          - type: 'null'
+          title: Score
+        reasoning:
+          anyOf:
+          - type: string
+            minLength: 1
+          - type: 'null'
+          title: Reasoning
+        evidence:
+          items:
+            type: string
+          type: array
+          title: Evidence
+          default: []
+        assumptions:
+          items:
+            type: string
+          type: array
+          title: Assumptions
+          default: []
+      additionalProperties: false
+      type: object
+      title: Confidence
+      description: How sure the author is, and on what grounds. A committed unit has both score and reasoning.
+    Conflict:
+      properties:
+        id:
+          type: string
+          title: Id
+        type:
+          type: string
+          enum:
+          - factual
+          - interpretive
+          - strategic
+          - priority
+          title: Type
+        status:
+          type: string
+          enum:
+          - detected
+          - resolving
+          - resolved
+          - escalated
+          title: Status
+        unit_a:
+          type: string
+          title: Unit A
+        unit_b:
+          type: string
+          title: Unit B
+        description:
+          type: string
+          title: Description
+        detected_by:
+          type: string
+          enum:
+          - explicit
+          - semantic
+          - logical
+          - temporal
+          title: Detected By
+        resolution:
+          anyOf:
+          - $ref: '#/components/schemas/Resolution'
+          - type: 'null'
+      type: object
+      required:
+      - id
+      - type
+      - status
+      - unit_a
+      - unit_b
+      - description
+      - detected_by
+      title: Conflict
+      description: Two units that cannot both hold. `unit_a` is the earlier.
+    ConflictFilter:
+      additionalProperties: false
+      description: An empty list lets everything through.
+      properties:
+        status:
+          default: []
+          items:
+            enum:
+            - detected
+            - resolving
+            - resolved
+            - escalated
+            type: string
+          title: Status
+          type: array
+        types:
+          default: []
+          items:
+            enum:
+            - factual
+            - interpretive
+            - strategic
+            - priority
+            type: string
+          title: Types
+          type: array
+        involving_agents:
+          default: []
+          items:
+            maxLength: 256
+            minLength: 1
+            type: string
+          title: Involving Agents
+          type: array
+      title: ConflictFilter
+      type: object
+    ConflictPage:
+      properties:
+        conflicts:
+          items:
+            $ref: '#/components/schemas/Conflict'
+          type: array
+          title: Conflicts
+        next_cursor:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Next Cursor
+      type: object
+      required:
+      - conflicts
+      - next_cursor
+      title: ConflictPage
+      description: Unresolved conflicts, oldest first.
+    ContextBudget:
+      properties:
+        units_returned:
+          type: integer
+          title: Units Returned
+        units_available:
+          type: integer
+          title: Units Available
+          description: How many units were in scope and passed the threshold.
+        tokens_used:
+          type: integer
+          title: Tokens Used
+        tokens_budget:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          title: Tokens Budget
+      type: object
+      required:
+      - units_returned
+      - units_available
+      - tokens_used
+      - tokens_budget
+      title: ContextBudget
+    DeregisterAnswer:
+      properties:
+        status:
+          type: string
+          enum:
+          - ok
+          - not_found
+          title: Status
+        cleanup:
+          $ref: '#/components/schemas/Cleanup'
+      type: object
+      required:
+      - status
+      - cleanup
+      title: DeregisterAnswer
+    DeregisterMessage:
+      additionalProperties: false
+      properties:
+        protocol:
+          const: akashik
+          title: Protocol
+          type: string
+        version:
+          const: 0.1.0
+          title: Version
+          type: string
+        id:
+          description: Unique for the sender. A write sent again under the same id gets its first answer.
+          maxLength: 256
+          minLength: 1
+          title: Id
+          type: string
+        operation:
+          const: DEREGISTER
+          title: Operation
+          type: string
+        agent_id:
+          maxLength: 256
+          minLength: 1
+          title: Agent Id
+          type: string
+        session_id:
+          anyOf:
+          - maxLength: 256
+            minLength: 1
+            type: string
+          - type: 'null'
+          description: The session to act in. `null` is a space of its own.
+          title: Session Id
+        epoch:
+          description: The highest epoch that the sender has seen.
+          maximum: 9007199254740991
+          minimum: 0
+          title: Epoch
+          type: integer
+        payload:
+          $ref: '#/components/schemas/DeregisterPayload'
+      required:
+      - protocol
+      - version
+      - id
+      - operation
+      - agent_id
+      - session_id
+      - epoch
+      - payload
+      title: DeregisterMessage
+      type: object
+    DeregisterPayload:
+      additionalProperties: false
+      properties:
+        agent_id:
+          maxLength: 256
+          minLength: 1
+          title: Agent Id
+          type: string
+      required:
+      - agent_id
+      title: DeregisterPayload
+      type: object
+    DetectAnswer:
+      properties:
+        status:
+          type: string
+          const: ok
+          title: Status
+          default: ok
+        conflicts:
+          items:
+            $ref: '#/components/schemas/Conflict'
+          type: array
+          title: Conflicts
+        scan_coverage:
+          $ref: '#/components/schemas/ScanCoverage'
+      type: object
+      required:
+      - conflicts
+      - scan_coverage
+      title: DetectAnswer
+    DetectMessage:
+      additionalProperties: false
+      properties:
+        protocol:
+          const: akashik
+          title: Protocol
+          type: string
+        version:
+          const: 0.1.0
+          title: Version
+          type: string
+        id:
+          description: Unique for the sender. A write sent again under the same id gets its first answer.
+          maxLength: 256
+          minLength: 1
+          title: Id
+          type: string
+        operation:
+          const: DETECT
+          title: Operation
+          type: string
+        agent_id:
+          maxLength: 256
+          minLength: 1
+          title: Agent Id
+          type: string
+        session_id:
+          anyOf:
+          - maxLength: 256
+            minLength: 1
+            type: string
+          - type: 'null'
+          description: The session to act in. `null` is a space of its own.
+          title: Session Id
+        epoch:
+          description: The highest epoch that the sender has seen.
+          maximum: 9007199254740991
+          minimum: 0
+          title: Epoch
+          type: integer
+        payload:
+          $ref: '#/components/schemas/DetectPayload'
+      required:
+      - protocol
+      - version
+      - id
+      - operation
+      - agent_id
+      - session_id
+      - epoch
+      - payload
+      title: DetectMessage
+      type: object
+    DetectPayload:
+      additionalProperties: false
+      properties:
+        mode:
+          enum:
+          - check
+          - scan
+          - list
+          title: Mode
+          type: string
+        target_id:
+          anyOf:
+          - maxLength: 256
+            minLength: 1
+            type: string
+          - type: 'null'
+          default: null
+          description: The unit to check. With `list`, only that unit's conflicts are given.
+          title: Target Id
+        filter:
+          anyOf:
+          - $ref: '#/components/schemas/ConflictFilter'
+          - type: 'null'
+          default: null
+      required:
+      - mode
+      title: DetectPayload
+      type: object
+    ErrorBody:
+      properties:
+        code:
+          type: string
+          title: Code
+        message:
+          type: string
+          title: Message
+        operation:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Operation
+        recoverable:
+          type: boolean
+          title: Recoverable
+        suggested_action:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Suggested Action
+        status:
+          anyOf:
+          - type: string
+            const: rejected
+          - type: 'null'
+          title: Status
+          description: Set for a refused REGISTER or RECORD.
+        rejection_reason:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Rejection Reason
+      type: object
+      required:
+      - code
+      - message
+      - operation
+      - recoverable
+      - suggested_action
+      title: ErrorBody
+      description: Why a request was refused.
+    FieldStatus:
+      properties:
+        field:
+          type: string
+          title: Field
+        epoch:
+          type: integer
+          title: Epoch
+        units:
+          type: integer
+          title: Units
+          description: This and `conflicts` count what the caller may see.
+        conflicts:
+          type: integer
+          title: Conflicts
+          description: The unresolved ones.
+        agents:
+          type: integer
+          title: Agents
+        pending:
+          type: integer
+          title: Pending
+          description: How much deferred work is left.
+        ranking:
+          type: string
+          enum:
+          - hybrid
+          - keyword
+          title: Ranking
+        embedder:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Embedder
+      type: object
+      required:
+      - field
+      - epoch
+      - units
+      - conflicts
+      - agents
+      - pending
+      - ranking
+      - embedder
+      title: FieldStatus
+    Health:
+      properties:
+        status:
+          type: string
+          enum:
+          - alive
+          - starting
+          - ready
+          - degraded
+          title: Status
+        reason:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Reason
+      type: object
+      required:
+      - status
+      title: Health
+    Intent:
+      properties:
+        purpose:
+          type: string
+          minLength: 1
+          title: Purpose
+        task_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Task Id
+        question:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Question
+      additionalProperties: false
+      type: object
+      required:
+      - purpose
+      title: Intent
+      description: Why a unit was recorded.
+    IssuedKey:
+      properties:
+        id:
+          type: string
+          title: Id
+        name:
+          type: string
+          title: Name
+        field:
+          type: string
+          title: Field
+        authority:
+          type: integer
+          title: Authority
+        created_at:
+          type: string
+          format: date-time
+          title: Created At
+        revoked:
+          type: boolean
+          title: Revoked
+        token:
+          type: string
+          title: Token
+          description: 'Shown this once: the Field keeps only its hash.'
+      type: object
+      required:
+      - id
+      - name
+      - field
+      - authority
+      - created_at
+      - revoked
+      - token
+      title: IssuedKey
+    KeyInfo:
+      properties:
+        id:
+          type: string
+          title: Id
+        name:
+          type: string
+          title: Name
+        field:
+          type: string
+          title: Field
+        authority:
+          type: integer
+          title: Authority
+        created_at:
+          type: string
+          format: date-time
+          title: Created At
+        revoked:
+          type: boolean
+          title: Revoked
+      type: object
+      required:
+      - id
+      - name
+      - field
+      - authority
+      - created_at
+      - revoked
+      title: KeyInfo
+    KeyList:
+      properties:
+        keys:
+          items:
+            $ref: '#/components/schemas/KeyInfo'
+          type: array
+          title: Keys
+      type: object
+      required:
+      - keys
+      title: KeyList
+    KeyRequest:
+      additionalProperties: false
+      properties:
+        name:
+          maxLength: 256
+          minLength: 1
+          title: Name
+          type: string
+        authority:
+          maximum: 10
+          minimum: 0
+          title: Authority
+          type: integer
+        field:
+          anyOf:
+          - maxLength: 64
+            pattern: ^\w[\w.-]*$
+            type: string
+          - type: 'null'
+          default: null
+          description: Created if it is new. The default is `default`.
+          title: Field
+      required:
+      - name
+      - authority
+      title: KeyRequest
+      type: object
+    MemoryUnit:
+      properties:
+        id:
+          type: string
+          title: Id
+        mode:
+          type: string
+          enum:
+          - draft
+          - committed
+          title: Mode
+        type:
+          type: string
+          enum:
+          - finding
+          - decision
+          - observation
+          - intention
+          - assumption
+          - constraint
+          - question
+          - contradiction
+          - synthesis
+          - correction
+          - human_directive
+          title: Type
+        content:
+          type: string
+          title: Content
+        intent:
+          $ref: '#/components/schemas/Intent'
+        confidence:
+          anyOf:
+          - $ref: '#/components/schemas/Confidence'
+          - type: 'null'
+        source:
+          $ref: '#/components/schemas/Source'
+        relations:
+          items:
+            $ref: '#/components/schemas/Relation'
+          type: array
+          title: Relations
+          default: []
+        status:
+          type: string
+          enum:
+          - active
+          - draft
+          - superseded
+          - retracted
+          - contested
+          - pending_enrichment
+          title: Status
+        epoch:
+          type: integer
+          title: Epoch
+        occurred_at:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          title: Occurred At
+        classification:
+          type: string
+          enum:
+          - PUBLIC
+          - INTERNAL
+          - SENSITIVE
+          title: Classification
+          default: PUBLIC
+      type: object
+      required:
+      - id
+      - mode
+      - type
+      - content
+      - intent
+      - source
+      - status
+      - epoch
+      title: MemoryUnit
+      description: One piece of knowledge. Only its status ever changes.
+    Notification:
+      description: One event, as one subscriber is told of it.
+      properties:
+        subscription_id:
+          title: Subscription Id
+          type: string
+        event:
+          title: Event
+          type: string
+        epoch:
+          title: Epoch
+          type: integer
+        relevance_score:
+          title: Relevance Score
+          type: number
+        summary:
+          title: Summary
+          type: string
+        memory_unit_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Memory Unit Id
+        conflict_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Conflict Id
+        requires_action:
+          title: Requires Action
+          type: boolean
+        cursor:
+          description: Open the stream with this to go on after this notification.
+          title: Cursor
+          type: string
+      required:
+      - subscription_id
+      - event
+      - epoch
+      - relevance_score
+      - summary
+      - memory_unit_id
+      - conflict_id
+      - requires_action
+      - cursor
+      title: Notification
+      type: object
+    Progress:
+      description: How far a quiet stream has got.
+      properties:
+        cursor:
+          title: Cursor
+          type: string
+      required:
+      - cursor
+      title: Progress
+      type: object
+    RecordAnswer:
+      properties:
+        status:
+          type: string
+          const: accepted
+          title: Status
+          default: accepted
+        memory_unit_id:
+          type: string
+          title: Memory Unit Id
+        epoch:
+          type: integer
+          title: Epoch
+        conflicts_detected:
+          items:
+            type: string
+          type: array
+          title: Conflicts Detected
+        warnings:
+          items:
+            $ref: '#/components/schemas/RecordWarning'
+          type: array
+          title: Warnings
+          default: []
+      type: object
+      required:
+      - memory_unit_id
+      - epoch
+      - conflicts_detected
+      title: RecordAnswer
+    RecordBatch:
+      properties:
+        messages:
+          items:
+            $ref: '#/components/schemas/RecordMessage'
+          title: Messages
+          type: array
+      required:
+      - messages
+      title: RecordBatch
+      type: object
+    RecordMessage:
+      additionalProperties: false
+      properties:
+        protocol:
+          const: akashik
+          title: Protocol
+          type: string
+        version:
+          const: 0.1.0
+          title: Version
+          type: string
+        id:
+          description: Unique for the sender. A write sent again under the same id gets its first answer.
+          maxLength: 256
+          minLength: 1
+          title: Id
+          type: string
+        operation:
+          const: RECORD
+          title: Operation
+          type: string
+        agent_id:
+          maxLength: 256
+          minLength: 1
+          title: Agent Id
+          type: string
+        session_id:
+          anyOf:
+          - maxLength: 256
+            minLength: 1
+            type: string
+          - type: 'null'
+          description: The session to act in. `null` is a space of its own.
+          title: Session Id
+        epoch:
+          description: The highest epoch that the sender has seen.
+          maximum: 9007199254740991
+          minimum: 0
+          title: Epoch
+          type: integer
+        payload:
+          $ref: '#/components/schemas/RecordPayload'
+      required:
+      - protocol
+      - version
+      - id
+      - operation
+      - agent_id
+      - session_id
+      - epoch
+      - payload
+      title: RecordMessage
+      type: object
+    RecordPayload:
+      additionalProperties: false
+      description: A unit as its author gives it. The Field adds `id`, `epoch`, `source` and `status`.
+      properties:
+        mode:
+          anyOf:
+          - enum:
+            - draft
+            - committed
+            type: string
+          - type: 'null'
+          default: null
+          description: By default a unit is committed if it has confidence, else a draft.
+          title: Mode
+        type:
+          enum:
+          - finding
+          - decision
+          - observation
+          - intention
+          - assumption
+          - constraint
+          - question
+          - contradiction
+          - synthesis
+          - correction
+          - human_directive
+          title: Type
+          type: string
+        content:
+          minLength: 1
+          title: Content
+          type: string
+        intent:
+          $ref: '#/components/schemas/Intent'
+        confidence:
+          anyOf:
+          - $ref: '#/components/schemas/Confidence'
+          - type: 'null'
+          default: null
+        relations:
+          default: []
+          items:
+            $ref: '#/components/schemas/Relation'
+          title: Relations
+          type: array
+        occurred_at:
+          anyOf:
+          - format: date-time
+            type: string
+          - type: 'null'
+          default: null
+          description: When the thing happened, in ISO 8601. No offset means UTC.
+          title: Occurred At
+        classification:
+          default: PUBLIC
+          enum:
+          - PUBLIC
+          - INTERNAL
+          - SENSITIVE
+          title: Classification
+          type: string
+      required:
+      - type
+      - content
+      - intent
+      title: RecordPayload
+      type: object
+    RecordWarning:
+      properties:
+        code:
+          type: string
+          title: Code
+        message:
+          type: string
+          title: Message
+      type: object
+      required:
+      - code
+      - message
+      title: RecordWarning
+      description: Something that went wrong around a unit that was stored all the same.
+    RegisterAnswer:
+      properties:
+        status:
+          type: string
+          const: registered
+          title: Status
+          default: registered
+        agent:
+          $ref: '#/components/schemas/AgentInfo'
+        field_capabilities:
+          $ref: '#/components/schemas/Capabilities'
+        epoch:
+          type: integer
+          title: Epoch
+      type: object
+      required:
+      - agent
+      - field_capabilities
+      - epoch
+      title: RegisterAnswer
+    RegisterMessage:
+      additionalProperties: false
+      properties:
+        protocol:
+          const: akashik
+          title: Protocol
+          type: string
+        version:
+          const: 0.1.0
+          title: Version
+          type: string
+        id:
+          description: Unique for the sender. A write sent again under the same id gets its first answer.
+          maxLength: 256
+          minLength: 1
+          title: Id
+          type: string
+        operation:
+          const: REGISTER
+          title: Operation
+          type: string
+        agent_id:
+          maxLength: 256
+          minLength: 1
+          title: Agent Id
+          type: string
+        session_id:
+          anyOf:
+          - maxLength: 256
+            minLength: 1
+            type: string
+          - type: 'null'
+          description: The session to act in. `null` is a space of its own.
+          title: Session Id
+        epoch:
+          description: The highest epoch that the sender has seen.
+          maximum: 9007199254740991
+          minimum: 0
+          title: Epoch
+          type: integer
+        payload:
+          $ref: '#/components/schemas/RegisterPayload'
+      required:
+      - protocol
+      - version
+      - id
+      - operation
+      - agent_id
+      - session_id
+      - epoch
+      - payload
+      title: RegisterMessage
+      type: object
+    RegisterPayload:
+      additionalProperties: false
+      properties:
+        id:
+          maxLength: 256
+          minLength: 1
+          title: Id
+          type: string
+        role:
+          maxLength: 256
+          minLength: 1
+          title: Role
+          type: string
+        interests:
+          default: []
+          items:
+            type: string
+          title: Interests
+          type: array
+        required_operations:
+          default: []
+          description: The registration is refused unless the Field has all of these.
+          items:
+            maxLength: 256
+            minLength: 1
+            type: string
+          title: Required Operations
+          type: array
+        authority:
+          anyOf:
+          - maximum: 10
+            minimum: 0
+            type: integer
+          - type: 'null'
+          default: null
+          description: At most the key's. The default is the key's, capped at 6.
+          title: Authority
+        resume:
+          default: false
+          description: Take back an id that this key registered before.
+          title: Resume
+          type: boolean
+      required:
+      - id
+      - role
+      title: RegisterPayload
+      type: object
+    Relation:
+      properties:
+        type:
+          type: string
+          enum:
+          - supports
+          - contradicts
+          - depends_on
+          - supersedes
+          - caused_by
+          - elaborates
+          - answers
+          - blocks
+          - informs
+          title: Type
+        target_id:
+          type: string
+          maxLength: 256
+          minLength: 1
+          title: Target Id
+        description:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Description
+      additionalProperties: false
+      type: object
+      required:
+      - type
+      - target_id
+      title: Relation
+      description: How a unit stands to an earlier one.
+    Resolution:
+      properties:
+        strategy:
+          anyOf:
+          - type: string
+            enum:
+            - last_write_wins
+            - confidence_weighted
+            - authority
+            - evidence_count
+            - synthesis
+            - human_escalation
+            - vote
+          - type: 'null'
+          title: Strategy
+          description: Left out when the conflict ended because one of its units was retired.
+        winner_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Winner Id
+        rationale:
+          type: string
+          title: Rationale
+        resolved_by:
+          type: string
+          title: Resolved By
+        epoch_resolved:
+          type: integer
+          title: Epoch Resolved
+      type: object
+      required:
+      - winner_id
+      - rationale
+      - resolved_by
+      - epoch_resolved
+      title: Resolution
+      description: How a conflict ended.
+    RetractAnswer:
+      properties:
+        status:
+          type: string
+          const: retracted
+          title: Status
+          default: retracted
+        memory_unit_id:
+          type: string
+          title: Memory Unit Id
+        epoch:
+          type: integer
+          title: Epoch
+        conflicts_closed:
+          items:
+            type: string
+          type: array
+          title: Conflicts Closed
+      type: object
+      required:
+      - memory_unit_id
+      - epoch
+      - conflicts_closed
+      title: RetractAnswer
+    Retraction:
+      additionalProperties: false
+      description: Withdraw a unit.
+      properties:
+        agent_id:
+          maxLength: 256
+          minLength: 1
+          title: Agent Id
+          type: string
+        reason:
+          minLength: 1
+          title: Reason
+          type: string
+      required:
+      - agent_id
+      - reason
+      title: Retraction
+      type: object
+    ScanCoverage:
+      properties:
+        units_scanned:
+          type: integer
+          title: Units Scanned
+          default: 0
+        new_conflicts_found:
+          type: integer
+          title: New Conflicts Found
+          default: 0
+      type: object
+      title: ScanCoverage
+    Scope:
+      additionalProperties: false
+      description: Who is asking, and how much they can take.
+      properties:
+        role:
+          maxLength: 256
+          minLength: 1
+          title: Role
+          type: string
+        max_units:
+          maximum: 9007199254740991
+          minimum: 1
+          title: Max Units
+          type: integer
+        max_tokens:
+          anyOf:
+          - maximum: 9007199254740991
+            minimum: 1
+            type: integer
+          - type: 'null'
+          default: null
+          description: A cap on `record` and `conflicts` as serialised.
+          title: Max Tokens
+        interests:
+          anyOf:
+          - items:
+              type: string
+            type: array
+          - type: 'null'
+          default: null
+          description: The default is the agent's own.
+          title: Interests
+        active_task_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+          description: The default is the agent's current task.
+          title: Active Task Id
+        temporal_layers:
+          anyOf:
+          - items:
+              enum:
+              - past
+              - present
+              - future
+              type: string
+            type: array
+          - type: 'null'
+          default: null
+          description: '`future` is intentions and unanswered questions, `past` is units of finished tasks, `present` is the
+            rest.'
+          title: Temporal Layers
+        relevance_threshold:
+          anyOf:
+          - maximum: 1
+            minimum: 0
+            type: number
+          - type: 'null'
+          default: null
+          description: 'Scores are absolute: 0.6 means "likely needed" in any field. The default is 0.'
+          title: Relevance Threshold
+        recency_weight:
+          anyOf:
+          - maximum: 1
+            minimum: 0
+            type: number
+          - type: 'null'
+          default: null
+          description: 0 ignores age, and 1 lets it dominate.
+          title: Recency Weight
+        since_epoch:
+          anyOf:
+          - maximum: 9007199254740991
+            minimum: 0
+            type: integer
+          - type: 'null'
+          default: null
+          description: Only units recorded after this epoch.
+          title: Since Epoch
+        include_own:
+          default: false
+          title: Include Own
+          type: boolean
+        include_archived:
+          default: false
+          title: Include Archived
+          type: boolean
+        types:
+          anyOf:
+          - items:
+              enum:
+              - finding
+              - decision
+              - observation
+              - intention
+              - assumption
+              - constraint
+              - question
+              - contradiction
+              - synthesis
+              - correction
+              - human_directive
+              type: string
+            type: array
+          - type: 'null'
+          default: null
+          title: Types
+        as_of_epoch:
+          anyOf:
+          - maximum: 9007199254740991
+            minimum: 0
+            type: integer
+          - type: 'null'
+          default: null
+          description: The field as it stood at this epoch, statuses included.
+          title: As Of Epoch
+        catch_up:
+          default: false
+          description: Take the oldest units that pass the threshold, so that polling with the answer's epoch misses nothing.
+          title: Catch Up
+          type: boolean
+      required:
+      - role
+      - max_units
+      title: Scope
+      type: object
+    ScopedUnit:
+      properties:
+        relevance_score:
+          type: number
+          title: Relevance Score
+        relevance_reason:
+          type: string
+          title: Relevance Reason
+        format:
+          type: string
+          enum:
+          - full
+          - summary
+          - ids_only
+          title: Format
+        signals:
+          additionalProperties:
+            type: number
+          type: object
+          title: Signals
+          description: Each factor's share of the score.
+          default: {}
+        memory_unit:
+          anyOf:
+          - $ref: '#/components/schemas/MemoryUnit'
+          - $ref: '#/components/schemas/UnitRef'
+          title: Memory Unit
+      type: object
+      required:
+      - relevance_score
+      - relevance_reason
+      - format
+      - memory_unit
+      title: ScopedUnit
+    Source:
+      properties:
+        agent_id:
+          type: string
+          title: Agent Id
+        agent_role:
+          type: string
+          title: Agent Role
+        session_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Session Id
+        timestamp:
+          type: string
+          format: date-time
+          title: Timestamp
+      type: object
+      required:
+      - agent_id
+      - agent_role
+      - session_id
+      - timestamp
+      title: Source
+      description: Who recorded a unit, where and when.
+    SubscribeAnswer:
+      properties:
+        status:
+          type: string
+          const: ok
+          title: Status
+          default: ok
+        subscription_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Subscription Id
+        websocket_url:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Websocket Url
+        sse_url:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Sse Url
+        subscriptions:
+          anyOf:
+          - items:
+              $ref: '#/components/schemas/SubscriptionInfo'
+            type: array
+          - type: 'null'
+          title: Subscriptions
+          description: The answer to `list`.
+      type: object
+      title: SubscribeAnswer
+    SubscribeMessage:
+      additionalProperties: false
+      properties:
+        protocol:
+          const: akashik
+          title: Protocol
+          type: string
+        version:
+          const: 0.1.0
+          title: Version
+          type: string
+        id:
+          description: Unique for the sender. A write sent again under the same id gets its first answer.
+          maxLength: 256
+          minLength: 1
+          title: Id
+          type: string
+        operation:
+          const: SUBSCRIBE
+          title: Operation
+          type: string
+        agent_id:
+          maxLength: 256
+          minLength: 1
+          title: Agent Id
+          type: string
+        session_id:
+          anyOf:
+          - maxLength: 256
+            minLength: 1
+            type: string
+          - type: 'null'
+          description: The session to act in. `null` is a space of its own.
+          title: Session Id
+        epoch:
+          description: The highest epoch that the sender has seen.
+          maximum: 9007199254740991
+          minimum: 0
+          title: Epoch
+          type: integer
+        payload:
+          $ref: '#/components/schemas/SubscribePayload'
+      required:
+      - protocol
+      - version
+      - id
+      - operation
+      - agent_id
+      - session_id
+      - epoch
+      - payload
+      title: SubscribeMessage
+      type: object
+    SubscribePayload:
+      additionalProperties: false
+      properties:
+        action:
+          enum:
+          - subscribe
+          - unsubscribe
+          - list
+          title: Action
+          type: string
+        subscription:
+          anyOf:
+          - $ref: '#/components/schemas/SubscriptionSpec'
+          - type: 'null'
+          default: null
+      required:
+      - action
+      title: SubscribePayload
+      type: object
+    SubscriptionInfo:
+      properties:
+        id:
+          type: string
+          title: Id
+        events:
+          items:
+            type: string
+          type: array
+          title: Events
+        min_relevance:
+          type: number
+          title: Min Relevance
+        debounce_ms:
+          type: integer
+          title: Debounce Ms
+        session_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Session Id
+        websocket_url:
+          type: string
+          title: Websocket Url
+        sse_url:
+          type: string
+          title: Sse Url
+      type: object
+      required:
+      - id
+      - events
+      - min_relevance
+      - debounce_ms
+      - session_id
+      - websocket_url
+      - sse_url
+      title: SubscriptionInfo
+    SubscriptionSpec:
+      additionalProperties: false
+      properties:
+        id:
+          anyOf:
+          - maxLength: 256
+            minLength: 1
+            type: string
+          - type: 'null'
+          default: null
+          description: Subscribing again under an id of your own changes that subscription and keeps its start.
+          title: Id
+        events:
+          default: []
+          items:
+            enum:
+            - memory.recorded
+            - memory.superseded
+            - memory.contested
+            - memory.retracted
+            - conflict.detected
+            - conflict.resolved
+            - context.stale
+            - task.state_changed
+            - task.assigned
+            - task.completed
+            - handoff.incoming
+            - agent.joined
+            - agent.failed
+            - session.paused
+            - session.ended
+            type: string
+          title: Events
+          type: array
+        min_relevance:
+          anyOf:
+          - maximum: 1
+            minimum: 0
+            type: number
+          - type: 'null'
+          default: null
+          description: Events addressed to the agent pass whatever their score.
+          title: Min Relevance
+        debounce_ms:
+          anyOf:
+          - maximum: 3600000
+            minimum: 0
+            type: integer
+          - type: 'null'
+          default: null
+          description: Hold each event this long, and drop it if another about the same entity follows.
+          title: Debounce Ms
+      title: SubscriptionSpec
+      type: object
+    Ticket:
+      properties:
+        ticket:
+          type: string
+          title: Ticket
+        expires_in:
+          type: integer
+          title: Expires In
+      type: object
+      required:
+      - ticket
+      - expires_in
+      title: Ticket
+      description: Opens one subscription's stream as `?ticket=`, for a browser, which cannot send the bearer header.
+    UnitPage:
+      properties:
+        units:
+          items:
+            $ref: '#/components/schemas/MemoryUnit'
+          type: array
+          title: Units
+        next_cursor:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Next Cursor
+      type: object
+      required:
+      - units
+      - next_cursor
+      title: UnitPage
+      description: Units, oldest first.
+    UnitRef:
+      properties:
+        id:
+          type: string
+          title: Id
+      type: object
+      required:
+      - id
+      title: UnitRef
+      description: All that `ids_only` says of a unit.
+  securitySchemes:
+    key:
+      type: http
+      scheme: bearer
