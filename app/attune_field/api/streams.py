@@ -74,7 +74,8 @@ async def _send(socket: WebSocket, subscription_id: str, cursor: str | None, tic
             stream = await _open(socket, subscription_id, cursor, ticket)
             async with aclosing(stream.frames()) as frames:
                 async for frame in frames:
-                    await asyncio.wait_for(socket.send_text(frame.model_dump_json()), patience)
+                    async with asyncio.timeout(patience):
+                        await socket.send_text(frame.model_dump_json())
         except WebSocketDisconnect:
             raise
         except (TimeoutError, TryLater):

@@ -98,7 +98,7 @@ async def _write(call: Call, payload: RecordPayload, embedded: _Embedded) -> Rec
         for target in effects.superseded.values():
             await statuses.retire(tx, actor, target, "superseded", by=unit.id)
         opened = [
-            await statuses.open_conflict(tx, target, unit, description or f"{unit.id} contradicts {target.id}.")
+            await statuses.open_conflict(tx, target, unit, description or _describe(target, unit))
             for target, description in effects.contradicted.values()
         ]
         return RecordAnswer(
@@ -136,6 +136,10 @@ async def _plan(tx: Transaction, actor: Actor, payload: RecordPayload) -> _Effec
     for unit_id in effects.superseded:
         effects.contradicted.pop(unit_id, None)
     return effects
+
+
+def _describe(target: MemoryUnit, unit: MemoryUnit) -> str:
+    return f"{unit.source.agent_id} contradicts {target.source.agent_id}'s {target.type.replace('_', ' ')}."
 
 
 def _new_unit(actor: Actor, payload: RecordPayload, epoch: int) -> MemoryUnit:

@@ -61,7 +61,8 @@ class Stream:
                 if (due := self._debouncer.next_due) is not None:
                     waits.append(due - time.time())
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(woken.wait(), max(min(waits), 0.001))
+                    async with asyncio.timeout(max(min(waits), 0.001)):
+                        await woken.wait()
 
     async def _advance(self) -> tuple[list[Notification], bool]:
         now = time.time()
