@@ -1,0 +1,28 @@
+import pytest
+
+from attune_field.settings import Settings
+from attune_field.store.database import Database
+from attune_field.store.migrate import migrate
+from attune_field.store.store import Store
+
+
+@pytest.fixture
+async def open_store(database_url, tmp_path):
+    """Each call gives another store on the same database, as another process would have."""
+    opened = []
+
+    async def open_store():
+        store = Store(Database.of(Settings(data_dir=tmp_path, database_url=database_url)), lambda field: None)
+        opened.append(store)
+        await migrate(store.database)
+        await store.create_field("one")
+        return store
+
+    yield open_store
+    for store in opened:
+        await store.close()
+
+
+@pytest.fixture
+async def store(open_store):
+    return await open_store()
