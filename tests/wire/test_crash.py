@@ -2,20 +2,32 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager
 
 import httpx
-from websockets.exceptions import InvalidHandshake
+from websockets.exceptions import ConnectionClosed, InvalidHandshake
 
 from tests.support.client import finding, given, ids, listed, ok
 from tests.support.field import FieldProcess
 from tests.support.process import PATIENCE, wait_until
-from tests.support.streams import TRANSPORTS, open_stream
+from tests.support.streams import TRANSPORTS, StreamRefused, open_stream
 
 WRITERS = 4
 KILLS = 2
 WRITES_IN_A_LIFE = 20
 LAST_WORDS = "Nothing more will be written."
+
+
+@contextmanager
+def while_down():
+    """Pass over what a client meets while the Field is dead or starting, and nothing else."""
+    try:
+        yield
+    except (ConnectionError, ConnectionClosed, httpx.TransportError, InvalidHandshake):
+        pass
+    except StreamRefused as refusal:
+        if refusal.code != "UNAVAILABLE":
+            raise
 
 
 class Load:
@@ -41,10 +53,7 @@ class Load:
 
         def resume():
             cursor = heard[-1]["cursor"] if heard else None
-            with (
-                suppress(ConnectionError, httpx.TransportError, InvalidHandshake),
-                open_stream(transport, self.node.operator, subscription, cursor=cursor) as stream,
-            ):
+            with while_down(), open_stream(transport, self.node.operator, subscription, cursor=cursor) as stream:
                 while not heard or LAST_WORDS not in heard[-1]["summary"]:
                     heard.extend(stream.take(1))
                 return True
@@ -57,7 +66,7 @@ class Load:
             assert self.progress.acquire(timeout=PATIENCE), "the writers have stalled"
 
     def _attempt(self, envelope):
-        with suppress(httpx.TransportError):
+        with while_down():
             response = self.node.operator.send(envelope)
             return response.status_code != 503 and ok(response)
 

@@ -12,10 +12,14 @@ from tests.support.streams import TRANSPORTS, StreamRefused, open_stream
 
 @pytest.fixture(scope="module")
 def nodes(tmp_path_factory, _postgres, _redis):
-    """They start at once on an empty database, so their migrations race. They never poll: a push has to be woken."""
+    """They start at once on an empty database, so their migrations race.
+
+    The first never polls, so that it hears of the second's writes through Redis or not at all.
+    """
     database_url = _postgres.create_database()
-    env = {"ATTUNE_OPERATOR_TOKEN": "one-operator-key-for-both-nodes-of-this-test", "ATTUNE_POLL_SECONDS": 3600}
-    pair = [FieldProcess(tmp_path_factory.mktemp("node"), database_url, _redis.url, env) for _ in range(2)]
+    polling = {"ATTUNE_OPERATOR_TOKEN": "one-operator-key-for-both-nodes-of-this-test"}
+    woken = polling | {"ATTUNE_POLL_SECONDS": 3600, "ATTUNE_PROGRESS_SECONDS": 3600}
+    pair = [FieldProcess(tmp_path_factory.mktemp("node"), database_url, _redis.url, env) for env in (woken, polling)]
     with ExitStack() as running:
         with ThreadPoolExecutor() as pool:
             list(pool.map(running.enter_context, pair))
@@ -70,14 +74,12 @@ def test_a_key_revoked_on_one_node_is_dead_on_the_other(nodes, doors):
             stream.take(1)
 
 
-def test_losing_redis_costs_no_data(doors, redis_server):
+def test_without_redis_the_nodes_fall_back_on_polling(doors, redis_server):
     writer, reader = doors[0].register("writer"), doors[1].register("reader")
     with open_stream("sse", doors[1], reader.subscribe("memory.recorded")) as stream:
         before = writer.record("Redis is up.")
         stream.until(before)
         redis_server.stop()
         during = writer.record("The yard is flooded.")
-        assert set(given(reader.attune())) == {before, during}
-        redis_server.start()
-        after = writer.record("The van is back.")
-        assert stream.units_until(after) == [during, after]
+        assert stream.units_until(during) == [during]
+    assert set(given(reader.attune())) == {before, during}
