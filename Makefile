@@ -6,6 +6,7 @@ PYTHON ?= $(shell for python in python3 python3.13 python3.12 python3.11; do \
 
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+QUIETLY := --quiet --disable-pip-version-check
 
 .PHONY: help install serve demo test lint openapi constraints
 
@@ -36,13 +37,16 @@ openapi: install ## Write openapi.yaml from the app
 
 constraints: install ## Pin the newest versions that pyproject.toml allows (use Python 3.11)
 	$(BIN)/python -m venv --clear .venv/newest
-	.venv/newest/bin/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	.venv/newest/bin/pip install $(QUIETLY) --editable '.[dev]'
 	.venv/newest/bin/pip freeze --exclude-editable > constraints.txt
 	rm -r .venv/newest
 
 $(BIN)/pip:
 	$(or $(PYTHON),$(error Python 3.11 or later is needed. Name yours with: make PYTHON=/path/to/python)) -m venv .venv
 
+# The pip that comes with Python 3.11 takes twice as long over these dependencies.
 $(INSTALLED): pyproject.toml constraints.txt | $(BIN)/pip
-	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[dev]'
+	@echo "Installing into .venv. The first time, this takes about a minute."
+	$(BIN)/pip install $(QUIETLY) 'pip>=26'
+	$(BIN)/pip install $(QUIETLY) --constraint constraints.txt --editable '.[dev]'
 	@touch $@

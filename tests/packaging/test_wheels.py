@@ -80,6 +80,10 @@ def test_the_client_requires_exactly_what_it_imports(client):
     assert {canonicalize_name(each.name) for each in client.requirements} == set(map(canonicalize_name, imported))
 
 
+def test_the_server_requires_all_that_its_copy_of_the_sdk_does(server, client):
+    assert set(client.requirements) <= set(server.requirements)
+
+
 def test_every_requirement_is_pinned_to_a_version_that_it_allows(server, client):
     lines = (ROOT / "constraints.txt").read_text().splitlines()
     pins = {canonicalize_name(name): version for name, version in (line.split("==") for line in lines)}
