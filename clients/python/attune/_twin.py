@@ -1,10 +1,12 @@
 """Drive an async object from blocking code, through an event loop in a thread of its own."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from concurrent.futures import CancelledError, wait
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, contextmanager
 from functools import partial, wraps
 from typing import Concatenate, Generic, ParamSpec, TypeVar
 
+from anyio import CancelScope
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
 P = ParamSpec("P")
@@ -12,6 +14,9 @@ R = TypeVar("R")
 Original = TypeVar("Original")
 Original_co = TypeVar("Original_co", covariant=True)
 Wrapper = TypeVar("Wrapper")
+
+# A wait on a lock can sleep through Ctrl-C, so it is taken in pieces.
+_SIGNAL_SECONDS = 0.25
 
 
 class Twin(Generic[Original_co]):
@@ -22,12 +27,23 @@ class Twin(Generic[Original_co]):
         self._original = original
 
     def _wait(self, call: Callable[[], Awaitable[R]]) -> R:
-        future = self._portal.start_task_soon(call)
+        # The scope comes first, so that the call can be cancelled wherever Ctrl-C lands.
+        # Left running, it would swallow a stream's next notification.
+        scope = self._portal.call(CancelScope)
         try:
-            return future.result()
-        finally:
-            # After Ctrl-C the call would otherwise run on, and swallow a stream's next notification.
-            future.cancel()
+            future = self._portal.start_task_soon(_within, scope, call)
+            while not future.done():
+                wait([future], _SIGNAL_SECONDS)
+        except BaseException:
+            self._portal.call(scope.cancel)
+            raise
+        return future.result()
+
+
+async def _within(scope: CancelScope, call: Callable[[], Awaitable[R]]) -> R:
+    with scope:
+        return await call()
+    raise CancelledError
 
 
 class Mirrored(Generic[R]):

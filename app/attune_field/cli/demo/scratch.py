@@ -46,7 +46,7 @@ def _environment(token: str) -> dict[str, str]:
         for name, value in os.environ.items()
         if not name.upper().startswith("ATTUNE_") or name.upper() == "ATTUNE_EMBEDDER"
     }
-    return kept | {"ATTUNE_OPERATOR_TOKEN": token, "ATTUNE_LOG_LEVEL": "warning"}
+    return kept | {"ATTUNE_OPERATOR_TOKEN": token}
 
 
 def _wait_until_ready(server: subprocess.Popen[bytes], url: str) -> None:

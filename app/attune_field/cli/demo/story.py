@@ -19,7 +19,7 @@ class Note(NamedTuple):
 RESEARCH = [
     Note(
         "finding",
-        "The German market for clinic booking software is growing 23% a year.",
+        "The German clinic software market is growing 23% a year.",
         "Estimate market size and growth for the launch",
         0.7,
         "One vendor's report",
@@ -56,11 +56,12 @@ RESEARCH = [
 
 SECOND_OPINION = Note(
     "finding",
-    "The German market for clinic booking software is growing only 9% a year.",
+    "The German clinic software market is growing only 9% a year.",
     "Check market size and growth before sizing the servers",
     0.85,
     "Counted from the national register of clinics",
 )
+_DISPUTE = "The national register shows 9% growth, not 23%."
 
 
 @dataclass
@@ -98,6 +99,8 @@ async def _record(author: Agent, note: Note, contradicts: MemoryUnit | None = No
         content=note.content,
         intent={"purpose": note.purpose},
         confidence={"score": note.confidence, "reasoning": note.reasoning},
-        relations=[{"type": "contradicts", "target_id": contradicts.id}] if contradicts else [],
+        relations=[{"type": "contradicts", "target_id": contradicts.id, "description": _DISPUTE}]
+        if contradicts
+        else [],
     )
     return await author.unit(made.memory_unit_id)

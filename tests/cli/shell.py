@@ -1,0 +1,31 @@
+"""Run `attune` as a user would."""
+
+import json
+import subprocess
+import sys
+
+ATTUNE = [sys.executable, "-m", "attune_field"]
+
+
+def run(*arguments, stdin=b"", **options):
+    done = subprocess.run([*ATTUNE, *map(str, arguments)], input=stdin, capture_output=True, **options)
+    return subprocess.CompletedProcess(done.args, done.returncode, done.stdout.decode(), done.stderr.decode())
+
+
+def output(*arguments, **options):
+    done = run(*arguments, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def answer(*arguments, **options):
+    return json.loads(output(*arguments, "--json", **options))
+
+
+def failure(*arguments, **options):
+    """The one line with which the command fails."""
+    done = run(*arguments, **options)
+    assert (done.returncode, done.stdout) == (1, "")
+    [line] = done.stderr.splitlines()
+    assert line.startswith("error: ")
+    return line

@@ -1,0 +1,56 @@
+import json
+import signal
+import subprocess
+from contextlib import contextmanager
+
+import pytest
+
+import attune
+from tests.cli.shell import ATTUNE, failure
+from tests.support.process import PATIENCE
+
+
+@contextmanager
+def watching(*arguments):
+    command = [*ATTUNE, "watch", "--event", "memory.recorded", *arguments]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as watch:
+        try:
+            assert watch.stderr.readline().startswith("Watching")
+            yield watch
+        finally:
+            watch.kill()
+
+
+@pytest.fixture
+def writer(tenant):
+    with attune.sync.connect() as field:
+        yield field.register(id="writer", role="writer")
+
+
+def record(writer, content):
+    return writer.record(type="finding", content=content, intent={"purpose": "Keep it"}).memory_unit_id
+
+
+def test_it_prints_a_line_of_json_for_each_event(writer):
+    with watching("--json", "--count", "2", "--transport", "sse") as watch:
+        ids = [record(writer, "One"), record(writer, "Two")]
+        assert watch.wait(PATIENCE) == 0
+        assert [json.loads(line)["memory_unit_id"] for line in watch.stdout] == ids
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_it_stops_quietly_and_removes_its_agent(writer, stop):
+    with watching() as watch:
+        id = record(writer, "Sales \x1b[2J rose")
+        line = watch.stdout.readline()
+        assert id in line
+        assert "\x1b" not in line
+        watch.send_signal(stop)
+        assert watch.wait(PATIENCE) == 130
+        assert watch.stderr.read().strip() == ""
+    assert [agent.id for agent in writer.agents()] == ["writer"]
+
+
+def test_an_unknown_event_is_refused_and_leaves_no_agent(writer):
+    assert "memory.recorded" in failure("watch", "--event", "memory.recoded")
+    assert [agent.id for agent in writer.agents()] == ["writer"]

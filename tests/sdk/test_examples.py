@@ -1,0 +1,35 @@
+"""The manual's examples are real files: they run, they type-check, and the manual quotes them as they are."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+PRINTS = {
+    "quickstart.py": ["memory.recorded", "<content>The German market is growing 23% a year.</content>"],
+    "catch_up.py": [f"Disk {disk} is full." for disk in range(7)],
+    "blocking.py": ["<content>Login fails on Safari.</content>"],
+}
+
+
+@pytest.mark.parametrize("name", PRINTS)
+def test_an_example_runs(name, sqlite_node, token, tmp_path, monkeypatch):
+    monkeypatch.setenv("ATTUNE_URL", sqlite_node.url)
+    monkeypatch.setenv("ATTUNE_TOKEN", token)
+    run = subprocess.run([sys.executable, ROOT / "examples" / name], cwd=tmp_path, capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+    assert [text for text in PRINTS[name] if text not in run.stdout] == []
+
+
+def test_the_manual_quotes_the_examples():
+    quoted = re.findall(r"```python\n(.*?)```", (ROOT / "docs/sdk.md").read_text(encoding="utf-8"), re.DOTALL)
+    assert quoted == [(ROOT / "examples" / name).read_text(encoding="utf-8") for name in PRINTS]
+
+
+def test_the_examples_pass_strict_mypy():
+    command = [sys.executable, "-m", "mypy", *(f"examples/{name}" for name in PRINTS)]
+    run = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert run.returncode == 0, run.stdout

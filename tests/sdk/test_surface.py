@@ -1,0 +1,60 @@
+"""What the SDK exports is a promise, so changing it takes changing this file."""
+
+import inspect
+import subprocess
+import sys
+
+import pytest
+
+import attune
+from attune_protocol import errors
+
+PUBLIC = """
+    Agent AgentIdTaken AgentInfo AgentNotRegistered AttuneAnswer AttuneError BadRequest Capabilities Confidence
+    Conflict ConflictFilter ConflictNotFound Context ContextUnit DeregisterAnswer DetectAnswer DuplicateMessageId
+    EpochOverflow EventName Field FieldStatus Forbidden Health Intent InternalError InvalidConfidence InvalidCursor
+    InvalidEnvelope InvalidPayload InvalidTransition InvalidType IssuedKey KeyInfo KeyNotFound MemoryUnit
+    MergeFailed MissingConfidence MissingIntent NotFound Notification RateLimited RecordAnswer RecordPayload
+    Relation ReplayTooLarge RetractAnswer Scope SessionNotFound StateError StorageFull Stream SubscriptionInfo
+    SubscriptionNotFound TaskNotFound TooLarge Transport TryLater Unauthenticated Unavailable UnitNotFound UnitType
+    Unreachable UnsupportedOperation connect embedded sync
+"""
+
+
+def public_names(kind):
+    return {name for name in [*dir(kind), *inspect.get_annotations(kind)] if not name.startswith("_")}
+
+
+def test_the_public_surface():
+    assert sorted(attune.__all__) == PUBLIC.split()
+    assert {name for name in vars(attune) if not name.startswith("_")} == set(attune.__all__)
+
+
+def test_every_error_of_the_protocol_is_exported():
+    kinds = [kind for kind in vars(errors).values() if inspect.isclass(kind) and issubclass(kind, Exception)]
+    assert [getattr(attune, kind.__name__) for kind in kinds] == kinds
+
+
+@pytest.mark.parametrize("name", ["Field", "Agent", "Stream"])
+def test_the_blocking_twin_lacks_nothing(name):
+    assert public_names(getattr(attune.sync, name)) == public_names(getattr(attune, name))
+
+
+def test_without_the_server_only_embedded_fails_and_says_what_to_install():
+    script = """
+import sys
+
+class NoServer:
+    def find_spec(self, name, *_):
+        if name == "attune_field":
+            raise ModuleNotFoundError(name, name=name)
+
+sys.meta_path.insert(0, NoServer())
+import attune
+print("imported")
+with attune.sync.embedded():
+    pass
+"""
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert run.stdout == "imported\n"
+    assert "install attune-field in place of attune-field-client" in run.stderr.splitlines()[-1]

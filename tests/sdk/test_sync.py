@@ -1,0 +1,58 @@
+import signal
+import subprocess
+import sys
+
+import pytest
+
+import attune
+from tests.sdk.samples import contents, finding
+from tests.support.process import PATIENCE
+
+
+def test_the_twin_records_attunes_lists_and_streams(sqlite_node, token, transport):
+    with attune.sync.connect(sqlite_node.url, token=token) as field:
+        writer, reader = field.register(id="writer", role="writer"), field.register(id="reader", role="reader")
+        with reader.subscribe(events=["memory.recorded"], transport=transport) as stream:
+            made = writer.record(**finding("Sales rose."))
+            notification = next(stream)
+        assert (notification.memory_unit_id, notification.cursor) == (made.memory_unit_id, stream.cursor)
+        assert list(stream) == []
+        assert contents(reader.attune()) == ["Sales rose."]
+        assert [unit.id for unit in field.units()] == [made.memory_unit_id]
+        assert reader.epoch == made.epoch
+
+
+def test_an_error_leaves_the_block_as_itself(sqlite_node, token):
+    with pytest.raises(attune.UnitNotFound), attune.sync.connect(sqlite_node.url, token=token) as field:
+        field.unit("mem-0")
+
+
+async def test_it_works_inside_a_running_event_loop(sqlite_node, token):
+    with attune.sync.connect(sqlite_node.url, token=token) as field:
+        assert field.register(id="notebook", role="analyst").id == "notebook"
+
+
+BLOCKED = """
+import sys, attune
+with attune.sync.connect(sys.argv[1], token=sys.argv[2]) as field:
+    stream = field.register(id="reader", role="reader").subscribe(events=["memory.recorded"], transport=sys.argv[3])
+    try:
+        print("waiting", flush=True)
+        next(stream)
+    except KeyboardInterrupt:
+        made = field.register(id="writer", role="writer").record(type="finding", content="A", intent={"purpose": "B"})
+        print(stream.receive(60).memory_unit_id == made.memory_unit_id, flush=True)
+    next(stream)
+"""
+
+
+def test_ctrl_c_ends_a_blocked_read_and_loses_nothing(sqlite_node, token, transport):
+    command = [sys.executable, "-c", BLOCKED, sqlite_node.url, token, transport]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as script:
+        try:
+            for line in ("waiting\n", "True\n"):
+                assert script.stdout.readline() == line
+                script.send_signal(signal.SIGINT)
+            assert script.wait(PATIENCE) == -signal.SIGINT
+        finally:
+            script.kill()
