@@ -56,4 +56,4 @@ def _show(context: Context) -> None:
     counts = f"{budget.units_returned} of {budget.units_available} units, {budget.tokens_used} tokens"
     console.print(f"{counts}, epoch {context.epoch}", style="dim")
     if context.degraded:
-        notices.print(one_line(f"warning: ranked by keyword alone: {context.degraded}"))
+        notices.print(one_line(f"warning: {context.degraded}"))

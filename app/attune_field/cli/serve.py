@@ -23,13 +23,13 @@ def serve(
 ) -> None:
     """Run a Field. Each flag has a variable, such as ATTUNE_DATA_DIR for --data-dir."""
     # The server takes a second to import, which no other command should pay.
-    from attune_field.api import server
+    from attune_field.api.server import serve as run
     from attune_field.settings import StartupError
 
     flags = {"host": host, "port": port, "data_dir": data_dir, "database_url": database_url, "redis_url": redis_url}
     given: dict[str, Any] = {name: value for name, value in flags.items() if value is not None}
     try:
-        server.serve(_settings(given))
+        run(_settings(given))
     except StartupError as error:
         fail(error)
 

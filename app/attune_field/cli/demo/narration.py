@@ -36,7 +36,7 @@ def narrate(story: Story) -> None:
     _chapter("Start your own")
     _indented(_next_steps())
     if story.disputed.degraded:
-        console.print(one_line(f"These units were ranked by keyword alone: {story.disputed.degraded}", "yellow"))
+        console.print(one_line(story.disputed.degraded, "yellow"))
 
 
 def _chapter(title: str) -> None:
