@@ -5,8 +5,8 @@ from functools import partial
 
 from attune._backoff import Backoff
 from attune._link import encode
-from attune._membership import Membership, new_id
-from attune_protocol.errors import AgentNotRegistered, AttuneError, ErrorBody, TooLarge, TryLater
+from attune._membership import Membership, forgotten, new_id
+from attune_protocol.errors import AttuneError, ErrorBody, TooLarge, TryLater
 from attune_protocol.record import BatchAnswer, RecordAnswer
 
 Outcome = RecordAnswer | AttuneError
@@ -61,7 +61,7 @@ async def _post(member: Membership, batch: list[Message]) -> list[Outcome]:
     answer = await member.link.request(BatchAnswer, "POST", "/v1/record/batch", {"messages": messages})
     outcomes = [AttuneError.from_body(each) if isinstance(each, ErrorBody) else each for each in answer.results]
     for outcome in outcomes:
-        if isinstance(outcome, AgentNotRegistered):
+        if isinstance(outcome, AttuneError) and forgotten(outcome):
             raise outcome
         member.observe(outcome)
     return outcomes

@@ -9,7 +9,7 @@ from uuid import uuid4
 from attune._link import A, Link
 from attune_protocol.agents import RegisterAnswer
 from attune_protocol.envelope import PROTOCOL, VERSION, Operation
-from attune_protocol.errors import AgentNotRegistered
+from attune_protocol.errors import AgentNotRegistered, AttuneError, InvalidEnvelope
 
 logger = logging.getLogger("attune")
 
@@ -47,8 +47,8 @@ class Membership:
         rejoins = self.rejoins
         try:
             return await attempt()
-        except AgentNotRegistered:
-            if self.left:
+        except AttuneError as error:
+            if self.left or not forgotten(error):
                 raise
         await self._rejoin(rejoins)
         return await attempt()
@@ -76,6 +76,13 @@ class Membership:
             self._application["resume"] = True
             await self.join()
             self.rejoins += 1
+
+
+def forgotten(error: AttuneError) -> bool:
+    """Whether the Field has lost the agent. A new store can show that first by refusing the old store's epoch."""
+    return isinstance(error, AgentNotRegistered) or (
+        isinstance(error, InvalidEnvelope) and error.message.startswith("epoch:")
+    )
 
 
 def new_id() -> str:
