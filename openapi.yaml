@@ -1841,7 +1841,7 @@ paths:
               schema:
                 $ref: '#/components/schemas/Health'
         '503':
-          description: The models are still loading.
+          description: The models are loading, or the database is away.
           content:
             application/json:
               schema:
@@ -2546,6 +2546,7 @@ components:
           - starting
           - ready
           - degraded
+          - unavailable
           title: Status
         reason:
           anyOf:

@@ -9,7 +9,9 @@ from attune_field.push.wakeups import Wakeups
 from attune_field.ranking.need import Need
 from attune_field.ranking.ranker import Ranker
 from attune_field.settings import Settings
+from attune_field.store.log import Mark
 from attune_field.store.store import Store
+from attune_protocol.errors import InvalidCursor
 
 
 @dataclass
@@ -34,12 +36,17 @@ class Node:
         self.embedding, self.degraded = embedding, None
         self._indexes.clear()  # They were built without vectors.
 
-    async def index(self, field: str, position: int) -> FieldIndex:
-        """The field's index, holding the log at least up to `position`."""
+    async def index(self, field: str, head: Mark) -> FieldIndex:
+        """The field's index, holding the log at least up to `head`."""
         if field not in self._indexes:
             self._indexes[field] = FieldIndex(self.store.read(field), self.embedding)
         index = self._indexes[field]
-        await index.catch_up(position)
+        try:
+            await index.catch_up(head)
+        except InvalidCursor:  # The database was restored under this node.
+            if self._indexes.get(field) is index:
+                del self._indexes[field]
+            return await self.index(field, head)
         return index
 
     async def embed(self, need: Need) -> Need:

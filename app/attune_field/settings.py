@@ -32,6 +32,7 @@ class Settings(BaseSettings):
     max_relations: PositiveInt = 100
     max_interests: PositiveInt = 100
     max_nesting: PositiveInt = 32
+    max_values: PositiveInt = 2000
     max_units: PositiveInt = 1000
     max_batch: PositiveInt = 500
     max_epoch_lead: PositiveInt = 1_000_000

@@ -56,5 +56,5 @@ class FieldStatus(Answer):
 
 
 class Health(Answer):
-    status: Literal["alive", "starting", "ready", "degraded"]
+    status: Literal["alive", "starting", "ready", "degraded", "unavailable"]
     reason: str | None = Field(default=None, exclude_if=absent)

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from attune_protocol.wire import Answer, Name, Payload, Share, absent
 
@@ -31,8 +31,14 @@ CLOSE_REFUSED = 4000
 """Added to an error's HTTP status, the close code of a stream that ended with that error as its last frame."""
 
 
+def _fits_a_url(name: str) -> str:
+    if name in (".", "..") or not name.isprintable():
+        raise ValueError("must be printable, and neither '.' nor '..', since it goes into a URL")
+    return name
+
+
 class SubscriptionSpec(Payload):
-    id: Name | None = None
+    id: Annotated[Name, AfterValidator(_fits_a_url)] | None = None
     """Subscribing again under an id of your own changes that subscription and keeps its start."""
     events: list[EventName] = []
     min_relevance: Share | None = None

@@ -1,7 +1,11 @@
 import asyncio
 import logging
+import sqlite3
 import time
+from contextlib import closing
 from datetime import UTC, datetime
+
+import pytest
 
 from attune_field.operations import record
 
@@ -135,3 +139,45 @@ async def test_an_unexpected_failure_is_answered_in_the_protocols_shape_and_logs
     assert (answer.status_code, answer.json()["code"], answer.json()["operation"]) == (500, "INTERNAL_ERROR", "ATTUNE")
     assert "ValueError" in caplog.text
     assert "Thursday" not in caplog.text + answer.text
+
+
+async def test_a_refused_or_repeated_record_is_not_embedded(start, embedder):
+    payload = {"type": "finding", "content": POOL, "intent": {"purpose": "Share"}}
+    async with start() as door:
+        assert (await door.send("stranger", "RECORD", payload)).json()["code"] == "AGENT_NOT_REGISTERED"
+        first = await door.send("writer", "RECORD", payload)
+        again = await door.http.post("/v1/record", content=first.request.content)
+    assert again.json() == first.json()
+    assert embedder.embedded.count(POOL) == 1
+
+
+async def test_a_message_of_too_many_values_is_refused_unread(start):
+    async with start() as door:
+        answer = await door.send("writer", "RECORD", {"relations": [0] * 1_000_000})
+    assert answer.status_code == 413
+    assert "payload.relations" in answer.json()["message"]
+
+
+@pytest.mark.parametrize("database_url", [None])
+async def test_a_backup_restored_under_a_running_node_is_noticed(start, tmp_path):
+    async with start() as door:
+        with closing(sqlite3.connect(tmp_path / "field.db")) as live, closing(sqlite3.connect(":memory:")) as backup:
+            live.backup(backup)
+            await door.record(LUNCH)
+            assert best(await door.attune(None))["memory_unit"]["content"] == LUNCH
+            backup.backup(live)
+        await door.record(POOL)
+        assert [entry["memory_unit"]["content"] for entry in (await door.attune(None))["record"]] == [POOL]
+
+
+@pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
+async def test_a_node_is_unready_while_postgres_is_away_and_serves_the_first_request_after(start, postgres_server):
+    async with start() as door:
+        await asyncio.to_thread(postgres_server.stop)
+        assert (await door.http.get("/readyz")).status_code == 503
+        await asyncio.to_thread(postgres_server.start)
+        await door.record(POOL)
+        await asyncio.to_thread(postgres_server.stop)
+        await asyncio.to_thread(postgres_server.start)
+        await door.record(LUNCH)
+        assert len((await door.attune(None))["record"]) == 2

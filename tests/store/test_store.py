@@ -35,7 +35,7 @@ async def test_the_migrations_build_the_declared_schema(store):
         context = MigrationContext.configure(connection, opts={"version_table": "attune_schema_version"})
         return compare_metadata(context, metadata)
 
-    async with store.database.read() as connection:
+    async with store.database.write() as connection:
         assert await connection.run_sync(differences) == []
 
 

@@ -1,5 +1,6 @@
 """Render answers, and every failure in the protocol's one shape."""
 
+import asyncio
 import logging
 import traceback
 from typing import Any, cast, get_args
@@ -69,7 +70,9 @@ class LastResort:
 
         try:
             await self._app(scope, receive, watched)
-        except Exception as error:
+        except (Exception, asyncio.CancelledError) as error:
             if scope["type"] != "http" or started:
                 raise
-            await (await refuse(Request(scope), error))(scope, receive, send)
+            # The server cancels a request that outlasts its shutdown.
+            cause = error if isinstance(error, Exception) else errors.Unavailable("the Field is stopping")
+            await (await refuse(Request(scope), cause))(scope, receive, send)

@@ -5,6 +5,7 @@ from fastapi import APIRouter, Request, Response
 from attune_field.api.answers import render
 from attune_field.api.requests import node_of
 from attune_protocol.administration import Health
+from attune_protocol.errors import Unavailable
 
 router = APIRouter(tags=["health"])
 
@@ -19,10 +20,14 @@ async def health() -> Response:
     summary="Whether requests will be served",
     operation_id="readiness",
     response_model=Health,
-    responses={503: {"model": Health, "description": "The models are still loading."}},
+    responses={503: {"model": Health, "description": "The models are loading, or the database is away."}},
 )
 async def readiness(request: Request) -> Response:
     node = node_of(request)
     if not node.ready.is_set():
         return render(Health(status="starting"), 503, {"Retry-After": "1"})
+    try:
+        await node.store.database.probe()
+    except Unavailable as error:
+        return render(Health(status="unavailable", reason=error.message), 503, {"Retry-After": "1"})
     return render(Health(status="degraded" if node.degraded else "ready", reason=node.degraded))

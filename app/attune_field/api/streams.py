@@ -12,7 +12,7 @@ from attune_field.api.answers import as_refusal, render
 from attune_field.api.description import AS_AGENT, described, reference
 from attune_field.api.requests import Authenticated, caller_of, node_of, screen_url
 from attune_field.operations.stream import Stream, issue_ticket, redeem_ticket
-from attune_protocol.errors import InvalidCursor, SubscriptionNotFound, TryLater
+from attune_protocol.errors import InvalidCursor, InvalidPayload, SubscriptionNotFound, TryLater
 from attune_protocol.subscriptions import CLOSE_REFUSED, CLOSE_RESUME, Notification, Progress, Ticket
 
 router = APIRouter(prefix="/v1/subscriptions/{subscription_id:path}", tags=["streams"])
@@ -51,6 +51,8 @@ async def ws(socket: WebSocket, subscription_id: str, cursor: str | None = None,
 
 async def _open(connection: HTTPConnection, subscription_id: str, cursor: str | None, ticket: str | None) -> Stream:
     screen_url(connection)
+    if unknown := connection.query_params.keys() - {"cursor", "ticket"}:
+        raise InvalidPayload(f"{min(unknown)[:80]}: unknown key")
     caller = await (redeem_ticket(node_of(connection), ticket, subscription_id) if ticket else caller_of(connection))
     return await Stream.open(caller, subscription_id, cursor)
 
@@ -63,6 +65,8 @@ async def _events(stream: Stream) -> AsyncIterator[ServerSentEvent]:
                     yield ServerSentEvent(frame.model_dump_json(), event=frame.event, id=frame.cursor)
                 else:
                     yield ServerSentEvent(frame.model_dump_json(), event="progress")
+    except TryLater:
+        return
     except Exception as error:
         yield ServerSentEvent(as_refusal(error).body().model_dump_json(), event="error")
 

@@ -8,7 +8,7 @@ from attune_field.index.space import NEVER, Space
 from attune_field.labels import Label
 from attune_field.models.embedding import Embedding
 from attune_field.store import log, units
-from attune_field.store.log import Event
+from attune_field.store.log import START, Event, Mark
 from attune_field.store.reader import Reader
 from attune_field.store.units import StoredUnit
 
@@ -35,33 +35,36 @@ class FieldIndex:
         self._following = asyncio.Lock()
         self.disputes: dict[str, Dispute] = {}
         self._space_of: dict[str, Space] = {}
-        self._whole = 0
-        self.position = 0
-        self.epoch = 0
+        self._whole = True
+        self.mark = START
         self.spaces: dict[str | None, Space] = {}
         self.disputes_over: defaultdict[str, list[Dispute]] = defaultdict(list)
         self.disputes_of: defaultdict[str, list[Dispute]] = defaultdict(list)
 
-    async def catch_up(self, position: int) -> None:
-        """Take in the log at least up to `position`.
+    async def catch_up(self, head: Mark) -> None:
+        """Take in the log at least up to `head`.
 
         Once this returns, and until the caller's next `await`, the index stands at the end of a
         transaction: no write is half in it.
         """
         async with self._following:
-            while self.position < position or self.position != self._whole:
-                events = await log.after(self._db, self.position, _PAGE)
+            while self.mark.hash != head.hash or not self._whole:
+                events = await log.following(self._db, self.mark, _PAGE)
                 wanted = [unit_id for event in events for unit_id in _units_to_load(event)]
                 stored = await units.by_ids(self._db, wanted, vectors=True)
                 for event in events:
                     self._apply(event, stored)
-                if len(events) < _PAGE:
-                    self._whole = self.position
+                self._whole = len(events) < _PAGE
+                if self._whole:
                     return
 
     def locate(self, unit_id: str) -> tuple[Space, int]:
         space = self._space_of[unit_id]
         return space, space.rows[unit_id]
+
+    def label(self, unit_id: str) -> Label:
+        space, row = self.locate(unit_id)
+        return space.label(row)
 
     def _apply(self, event: Event, stored: dict[str, StoredUnit]) -> None:
         match event:
@@ -81,7 +84,7 @@ class FieldIndex:
                 self._open(conflict_id, event.facts["units"], event.epoch)
             case Event(kind="conflict.resolved", conflict_id=str(conflict_id)):
                 self.disputes[conflict_id].closed_at = event.epoch
-        self.position, self.epoch = event.position, event.epoch
+        self.mark = event
 
     def _embed(self, stored: StoredUnit) -> None:
         if self._embedding and stored.embedder == self._embedding.name:
@@ -89,7 +92,7 @@ class FieldIndex:
             space.embed(row, self._embedding.unpack(stored.vectors))
 
     def _open(self, conflict_id: str, unit_ids: list[str], epoch: int) -> None:
-        labels = tuple(space.label(row) for space, row in map(self.locate, unit_ids))
+        labels = tuple(map(self.label, unit_ids))
         dispute = self.disputes[conflict_id] = Dispute(conflict_id, labels, epoch)
         for unit_id in unit_ids:
             self.disputes_over[unit_id].append(dispute)

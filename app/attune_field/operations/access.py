@@ -8,7 +8,8 @@ from attune_field.security.tokens import digest
 from attune_field.security.visibility import ANYONE, Viewer
 from attune_field.store import agents, keys
 from attune_field.store.agents import Agent, Standing
-from attune_field.store.keys import Head, Key
+from attune_field.store.keys import Key
+from attune_field.store.log import Mark
 from attune_field.store.reader import Reader
 from attune_protocol.authority import Authority
 from attune_protocol.errors import AgentNotRegistered, Forbidden, SessionNotFound, Unauthenticated, Unavailable
@@ -23,7 +24,7 @@ class Caller:
 
     node: Node
     key: Key
-    head: Head
+    head: Mark
     token_hash: str
 
     @property

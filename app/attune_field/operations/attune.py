@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 
 from attune_field.index.follower import Dispute, FieldIndex
-from attune_field.index.space import Space
+from attune_field.index.space import NEVER, Space
 from attune_field.labels import Label
 from attune_field.operations.access import Actor
 from attune_field.operations.call import Call
@@ -77,8 +77,8 @@ async def attune(call: Call, payload: AttunePayload) -> AttuneAnswer:
     check_limit("scope.interests", len(scope.interests or ()), node.settings.max_interests)
     actor = await call.actor(db, Authority.OBSERVER)
     need = await node.embed(_need(actor, payload))
-    index = await node.index(db.field, call.caller.head.position)
-    view = _View(db, index, actor, index.epoch if scope.as_of_epoch is None else min(index.epoch, scope.as_of_epoch))
+    index = await node.index(db.field, call.caller.head)
+    view = _View(db, index, actor, min(index.mark.epoch, NEVER if scope.as_of_epoch is None else scope.as_of_epoch))
 
     def wanted(label: Label) -> bool:
         return actor.viewer.sees(label) and (scope.include_own or label.author != actor.id)

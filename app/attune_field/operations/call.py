@@ -49,8 +49,16 @@ class Call:
     def node(self) -> Node:
         return self.caller.node
 
+    @property
+    def key(self) -> MessageKey:
+        return MessageKey(self.envelope.agent_id, self.envelope.id)
+
+    @property
+    def sender(self) -> tuple[str, str | None]:
+        return self.envelope.agent_id, self.envelope.session_id
+
     async def actor(self, db: Reader, authority: Authority) -> Actor:
-        actor = await act_as(db, self.caller, self.envelope.agent_id, self.envelope.session_id)
+        actor = await act_as(db, self.caller, *self.sender)
         actor.require(authority, self.envelope.operation)
         return actor
 
@@ -61,8 +69,7 @@ class Call:
         check_owner: Callable[[Transaction], Awaitable[object]] | None = None,
     ) -> A:
         """Do `work` once, however often the message is sent. Its receipt is written in the same transaction."""
-        envelope = self.envelope
-        key = MessageKey(envelope.agent_id, envelope.id)
+        envelope, key = self.envelope, self.key
         # Not the epoch: a client may have moved its clock on before it retries.
         content = json.dumps([envelope.operation, envelope.session_id, envelope.payload], sort_keys=True)
         digest = hashlib.sha256(content.encode()).hexdigest()
@@ -80,4 +87,4 @@ class Call:
         return await self.node.store.write(self.caller.key.field, once, key)
 
     async def _check_owner(self, tx: Transaction) -> None:
-        await claim(tx, self.caller, self.envelope.agent_id, self.envelope.session_id)
+        await claim(tx, self.caller, *self.sender)

@@ -32,6 +32,7 @@ class _Verdict:
     event: Event
     score: float
     addressed: bool = False
+    replacement: str | None = None
 
 
 async def notices(subscriber: Subscriber, events: list[Event]) -> dict[int, Notification]:
@@ -41,7 +42,7 @@ async def notices(subscriber: Subscriber, events: list[Event]) -> dict[int, Noti
     if not events:
         return {}
     need = await caller.node.embed(Need.of(agent.id, agent.role, agent.interests, task_id=agent.current_task_id))
-    index = await caller.node.index(caller.key.field, events[-1].position)
+    index = await caller.node.index(caller.key.field, events[-1])
     verdicts = [
         verdict
         for event in events
@@ -58,7 +59,7 @@ async def notices(subscriber: Subscriber, events: list[Event]) -> dict[int, Noti
             event=verdict.event.kind,
             epoch=verdict.event.epoch,
             relevance_score=verdict.score,
-            summary=_summary(verdict.event, its_units, its_conflicts),
+            summary=_summary(verdict, its_units, its_conflicts),
             memory_unit_id=verdict.event.unit_id,
             conflict_id=verdict.event.conflict_id,
             requires_action=verdict.addressed and verdict.event.kind in _CALLS_TO_ACTION,
@@ -88,10 +89,12 @@ def _judge(subscriber: Subscriber, need: Need, index: FieldIndex, event: Event) 
     if not actor.viewer.sees(*labels, *behind) or (own and event.kind == "memory.recorded"):
         return None
     score = max(ranker.rank(need, space, np.array([row]), event.epoch).scores[0] for space, row in places)
-    return _Verdict(event, round(float(score), 4), addressed=own)
+    by = event.facts.get("replaced_by")
+    return _Verdict(event, round(float(score), 4), own, by if by and actor.viewer.sees(index.label(by)) else None)
 
 
-def _summary(event: Event, its_units: dict[str, StoredUnit], its_conflicts: dict[str, StoredConflict]) -> str:
+def _summary(verdict: _Verdict, its_units: dict[str, StoredUnit], its_conflicts: dict[str, StoredConflict]) -> str:
+    event = verdict.event
     family, _, change = event.kind.partition(".")
     if family == "conflict" and event.conflict_id:
         stored = its_conflicts[event.conflict_id]
@@ -99,7 +102,7 @@ def _summary(event: Event, its_units: dict[str, StoredUnit], its_conflicts: dict
         return f"Conflict {change}{_excerpt(stored.conflict.description, sensitive)}"
     if family == "memory" and event.unit_id:
         unit = its_units[event.unit_id].unit
-        replacement = f" by {by}" if (by := event.facts.get("replaced_by")) else ""
+        replacement = f" by {verdict.replacement}" if verdict.replacement else ""
         what = f"{unit.source.agent_id}'s {unit.type.replace('_', ' ')} was {change}{replacement}"
         return what + _excerpt(unit.content, unit.classification == "SENSITIVE")
     return f"{event.agent_id} {change}"

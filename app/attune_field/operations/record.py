@@ -1,21 +1,29 @@
 """RECORD: validate, embed while holding no connection, then write the unit and its effects in one transaction."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from attune_field.node import Node
 from attune_field.operations import statuses
 from attune_field.operations.access import Actor, Caller
 from attune_field.operations.call import Call
 from attune_field.security.screening import check_limit
 from attune_field.security.tokens import new_id
-from attune_field.store import units
+from attune_field.store import receipts, units
 from attune_field.store.transaction import Transaction
 from attune_field.store.units import NO_EMBEDDER, StoredUnit
 from attune_protocol.authority import Authority
-from attune_protocol.errors import AttuneError, ErrorBody, InvalidTransition, TryLater, UnitNotFound
+from attune_protocol.errors import (
+    AttuneError,
+    ErrorBody,
+    Forbidden,
+    InvalidTransition,
+    SessionNotFound,
+    TryLater,
+    UnitNotFound,
+)
 from attune_protocol.record import Batch, BatchAnswer, RecordAnswer, RecordPayload, RecordWarning
 from attune_protocol.units import RETIRED, MemoryUnit, Source
 from attune_protocol.validation import parse
@@ -42,7 +50,7 @@ class _Effects:
 
 async def record(call: Call, payload: RecordPayload) -> RecordAnswer:
     _check_limits(call, payload)
-    (embedded,) = await _embed(call.node, [payload])
+    (embedded,) = await _embed(call.caller, [(call, payload)])
     return await _write(call, payload, embedded)
 
 
@@ -55,8 +63,9 @@ async def record_batch(caller: Caller, batch: Batch) -> BatchAnswer:
             valid[place] = _open(caller, message)
         except AttuneError as refusal:
             results[place] = refusal.body("RECORD")
+        await asyncio.sleep(0)  # Other requests get their turn.
 
-    embedded = await _embed(caller.node, [payload for _, payload in valid.values()])
+    embedded = await _embed(caller, list(valid.values()))
     writes = (_write(*opened, vectors) for opened, vectors in zip(valid.values(), embedded, strict=True))
     for place, outcome in zip(valid, await asyncio.gather(*writes, return_exceptions=True), strict=True):
         if isinstance(outcome, RecordAnswer):
@@ -79,10 +88,27 @@ def _check_limits(call: Call, payload: RecordPayload) -> None:
     check_limit("relations", len(payload.relations), call.node.settings.max_relations)
 
 
-async def _embed(node: Node, payloads: list[RecordPayload]) -> list[_Embedded]:
-    if (embedding := node.embedding) and (vectors := await embedding.of_units(payloads)):
-        return [_Embedded(embedding.name, each) for each in vectors]
-    return [_Embedded()] * len(payloads)
+async def _embed(caller: Caller, messages: list[tuple[Call, RecordPayload]]) -> list[_Embedded]:
+    """The model is spared the messages that will be refused, or answered from their receipts."""
+    senders = {call.sender: call for call, _ in messages}
+    allowed = {sender for sender, call in senders.items() if await _may_record(call)}
+    answered = await receipts.known(caller.db, [call.key for call, _ in messages])
+    new = {
+        place: payload
+        for place, (call, payload) in enumerate(messages)
+        if call.sender in allowed and call.key not in answered
+    }
+    embedded = [_Embedded()] * len(messages)
+    if embedding := caller.node.embedding:
+        for place, vectors in zip(new, await embedding.of_units(list(new.values())) or (), strict=False):
+            embedded[place] = _Embedded(embedding.name, vectors)
+    return embedded
+
+
+async def _may_record(call: Call) -> bool:
+    with suppress(Forbidden, SessionNotFound):
+        return bool(await call.actor(call.caller.db, Authority.STANDARD))
+    return False
 
 
 async def _write(call: Call, payload: RecordPayload, embedded: _Embedded) -> RecordAnswer:

@@ -66,7 +66,7 @@ class Stream:
 
     async def _advance(self) -> tuple[list[Notification], bool]:
         now = time.time()
-        events = await log.after(self._subscriber.caller.db, self._last.position, _PAGE)
+        events = await log.following(self._subscriber.caller.db, self._last, _PAGE)
         if events:
             # Whatever ends the right to listen is itself an event, so this check is never out of date.
             caller = await identify(self._node, self._subscriber.caller.token_hash)

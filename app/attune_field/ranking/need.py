@@ -9,6 +9,9 @@ from attune_field.models.embedder import Vectors
 
 DEFAULT_RECENCY_WEIGHT = 0.2
 
+_HINT_READ = 2000
+_INTEREST_READ = 256
+
 
 @dataclass(frozen=True)
 class Topic:
@@ -42,9 +45,9 @@ class Need:
         recency_weight: float | None = None,
     ) -> Self:
         topics = [
-            Topic("hint", hint or ""),
+            Topic("hint", (hint or "")[:_HINT_READ]),
             Topic("role", role.replace("_", " ").replace("-", " ").strip() or role),
-            *(Topic("interest", interest) for interest in interests),
+            *(Topic("interest", interest[:_INTEREST_READ]) for interest in interests),
         ]
         weight = DEFAULT_RECENCY_WEIGHT if recency_weight is None else recency_weight
         return cls(agent_id, tuple(topic for topic in topics if topic.text.strip()), task_id, weight)

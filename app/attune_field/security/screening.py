@@ -1,4 +1,4 @@
-"""Refuse input that no operation should have to meet: too deep, too long, or not storable."""
+"""Refuse input that no operation should have to meet: too deep, too long, too many, or not storable."""
 
 import re
 from typing import Any
@@ -10,16 +10,24 @@ from attune_protocol.errors import InvalidPayload, TooLarge
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
-def screen(value: Any, settings: Settings, path: tuple[str, ...] = ()) -> None:
-    if isinstance(value, str):
-        _screen_text(value, settings, path)
-    elif isinstance(value, dict | list):
-        if len(path) >= settings.max_nesting:
-            raise TooLarge(f"{_name(path[:3])}: nested more than {settings.max_nesting} deep")
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            inner = (*path, str(key))
-            _screen_text(inner[-1], settings, inner)
-            screen(item, settings, inner)
+def screen(message: Any, settings: Settings) -> None:
+    values = 0
+
+    def visit(value: Any, path: tuple[str, ...]) -> None:
+        nonlocal values
+        if isinstance(value, str):
+            _screen_text(value, settings, path)
+        elif isinstance(value, dict | list):
+            if len(path) >= settings.max_nesting:
+                raise TooLarge(f"{_name(path[:3])}: nested more than {settings.max_nesting} deep")
+            if (values := values + len(value)) > settings.max_values:
+                raise TooLarge(f"{_name(path)}: takes the message over the limit of {settings.max_values} values")
+            for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+                inner = (*path, str(key))
+                _screen_text(inner[-1], settings, inner)
+                visit(item, inner)
+
+    visit(message, ())
 
 
 def check_limit(key: str, size: int, limit: int) -> None:
@@ -36,4 +44,4 @@ def _screen_text(text: str, settings: Settings, path: tuple[str, ...]) -> None:
 
 
 def _name(path: tuple[str, ...]) -> str:
-    return _UNSTORABLE.sub("?", ".".join(part[:80] for part in path))
+    return _UNSTORABLE.sub("?", ".".join(part[:80] for part in path)) or "the body"

@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import asyncpg
-from sqlalchemy import URL, Connection, event, exc
+from sqlalchemy import URL, Connection, Executable, Result, event, exc, select
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
 
 from attune_field.settings import Settings, StartupError
@@ -21,6 +21,7 @@ logger = logging.getLogger(__name__)
 SQLITE_FILE = "field.db"
 
 _WAIT_SECONDS = 10
+_STATEMENT_SECONDS = 30
 # Hosting providers print these for other drivers. asyncpg would pass them to the server, which refuses them.
 _FOREIGN_OPTIONS = {"channel_binding", "connect_timeout", "connection_limit", "pgbouncer", "schema", "supa"}
 # SQLSTATE classes that say "not now": connection, rollback, resources, operator intervention.
@@ -39,11 +40,19 @@ class Database:
             return _postgres(settings.database_url, settings.pool_size)
         return _sqlite(settings.data_dir / SQLITE_FILE, settings.pool_size)
 
-    @asynccontextmanager
-    async def read(self) -> AsyncIterator[AsyncConnection]:
+    async def query(self, statement: Executable, values: dict[str, Any] | None = None) -> Result[*tuple[Any, ...]]:
         with _protocol_errors():
-            async with self.reader.connect() as connection:
-                yield connection
+            try:
+                return await self._query(statement, values)
+            except exc.DBAPIError as error:
+                if not error.connection_invalidated:
+                    raise
+            # The server has restarted, so the idle connections of both pools are dead.
+            await self.writer.dispose()
+            return await self._query(statement, values)
+
+    async def probe(self) -> None:
+        await self.query(select(1))
 
     @asynccontextmanager
     async def write(self) -> AsyncIterator[AsyncConnection]:
@@ -54,6 +63,10 @@ class Database:
     async def close(self) -> None:
         await self.reader.dispose()
         await self.writer.dispose()
+
+    async def _query(self, statement: Executable, values: dict[str, Any] | None) -> Result[*tuple[Any, ...]]:
+        async with self.reader.connect() as connection:
+            return await connection.execute(statement, values)
 
 
 def _engine(url: str | URL, size: int, **options: Any) -> AsyncEngine:
@@ -71,7 +84,7 @@ def _postgres(url: str, pool_size: int) -> Database:
     dsn = f"postgresql://{rest.partition('?')[0]}?{urlencode(options)}"
 
     async def connect() -> Any:
-        return await asyncpg.connect(dsn, timeout=_WAIT_SECONDS)
+        return await asyncpg.connect(dsn, timeout=_WAIT_SECONDS, command_timeout=_STATEMENT_SECONDS)
 
     # Two pools, so that writers who wait for a lock never keep a reader waiting.
     writers = max(1, pool_size // 2)

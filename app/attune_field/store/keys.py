@@ -3,9 +3,10 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from sqlalchemy import Executable, bindparam, delete, select, update
+from sqlalchemy import bindparam, delete, select, update
 
 from attune_field.store.database import Database
+from attune_field.store.log import Mark
 from attune_field.store.reader import in_field
 from attune_field.store.tables import fields, keys, tickets
 from attune_field.store.transaction import Transaction
@@ -22,34 +23,26 @@ class Key:
     revoked: bool = False
 
 
-@dataclass(frozen=True)
-class Head:
-    """How far a field's log and clock had got."""
-
-    position: int
-    epoch: int
-
-
 _LIVE = (
-    select(keys, fields.c.position, fields.c.epoch)
+    select(keys, fields.c.position, fields.c.epoch, fields.c.hash)
     .join(fields, fields.c.field == keys.c.field)
     .where(keys.c.token_hash == bindparam("token_hash"), ~keys.c.revoked)
 )
 
 
-async def live(database: Database, token_hash: str) -> tuple[Key, Head] | None:
-    """The head comes along because nearly every request needs it next."""
-    for *key, position, epoch in await _rows(database, _LIVE, token_hash=token_hash):
-        return Key(*key), Head(position, epoch)
+async def live(database: Database, token_hash: str) -> tuple[Key, Mark] | None:
+    """The head of its field's log comes along because nearly every request needs it next."""
+    for *key, position, epoch, last_hash in await database.query(_LIVE, {"token_hash": token_hash}):
+        return Key(*key), Mark(position, epoch, last_hash)
     return None
 
 
 async def by_id(database: Database, key_id: str) -> Key | None:
-    return next((Key(*row) for row in await _rows(database, select(keys).where(keys.c.id == key_id))), None)
+    return next((Key(*row) for row in await database.query(select(keys).where(keys.c.id == key_id))), None)
 
 
 async def every(database: Database) -> list[Key]:
-    return [Key(*row) for row in await _rows(database, select(keys).order_by(keys.c.created_at, keys.c.id))]
+    return [Key(*row) for row in await database.query(select(keys).order_by(keys.c.created_at, keys.c.id))]
 
 
 async def exists(tx: Transaction, key_id: str) -> bool:
@@ -75,13 +68,8 @@ async def redeem_ticket(database: Database, ticket_hash: str, subscription_id: s
     statement = select(tickets.c.token_hash).where(
         tickets.c.ticket_hash == ticket_hash, tickets.c.subscription_id == subscription_id, tickets.c.expires_at > now
     )
-    return next((str(token_hash) for (token_hash,) in await _rows(database, statement)), None)
+    return next((str(token_hash) for (token_hash,) in await database.query(statement)), None)
 
 
 async def sweep_tickets(tx: Transaction, now: float) -> None:
     await tx.change(delete(tickets).where(in_field(tickets), tickets.c.expires_at < now))
-
-
-async def _rows(database: Database, statement: Executable, **values: Any) -> list[Any]:
-    async with database.read() as connection:
-        return list(await connection.execute(statement, values))

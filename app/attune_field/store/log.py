@@ -9,12 +9,23 @@ from sqlalchemy import bindparam, select
 
 from attune_field.store.reader import Reader, in_field
 from attune_field.store.tables import events
+from attune_protocol.errors import InvalidCursor
 
 
 @dataclass(frozen=True)
-class Event:
+class Mark:
+    """A place in one log."""
+
     position: int
     epoch: int
+    hash: str
+
+
+START = Mark(0, 0, "")
+
+
+@dataclass(frozen=True)
+class Event(Mark):
     kind: str
     agent_id: str | None
     session_id: str | None
@@ -22,7 +33,6 @@ class Event:
     conflict_id: str | None
     facts: dict[str, Any]
     at: float
-    hash: str
 
 
 def chain(previous_hash: str, entry: dict[str, Any]) -> str:
@@ -39,6 +49,16 @@ _AFTER = (
 
 async def after(db: Reader, position: int, limit: int) -> list[Event]:
     return [Event(**row) for row in await db.all(_AFTER, after=position, limit=limit)]
+
+
+async def following(db: Reader, mark: Mark, limit: int) -> list[Event]:
+    """Like `after`, but refuses if the log no longer holds the mark, as when a backup has been restored."""
+    if mark == START:
+        return await after(db, 0, limit)
+    found = await after(db, mark.position - 1, limit + 1)
+    if not found or found[0].hash != mark.hash:
+        raise InvalidCursor("the log no longer holds the event at the cursor: the database was restored or replaced")
+    return found[1:]
 
 
 async def at(db: Reader, position: int) -> Event | None:

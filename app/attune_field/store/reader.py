@@ -21,8 +21,7 @@ class Reader:
         self.field = field
 
     async def all(self, statement: Executable, **values: Any) -> Sequence[RowMapping]:
-        async with self._database.read() as connection:
-            return (await connection.execute(statement, {"this_field": self.field, **values})).mappings().all()
+        return (await self._database.query(statement, {"this_field": self.field, **values})).mappings().all()
 
     async def first(self, statement: Executable, **values: Any) -> RowMapping | None:
         rows = await self.all(statement, **values)

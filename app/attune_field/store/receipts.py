@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sqlalchemy import bindparam, delete, select
 
-from attune_field.store.reader import in_field
+from attune_field.store.reader import Reader, in_field
 from attune_field.store.tables import receipts
 from attune_field.store.transaction import Transaction
 
@@ -32,6 +32,12 @@ async def preload(tx: Transaction, keys: Collection[MessageKey]) -> None:
     tx.memo.update(dict.fromkeys(keys))
     for row in rows:
         tx.memo[MessageKey(row["agent_id"], row["message_id"])] = Receipt(row["digest"], row["answer"])
+
+
+async def known(db: Reader, keys: Collection[MessageKey]) -> set[MessageKey]:
+    """Without the lock, and so only a hint."""
+    rows = await db.all(_FIND, ids=[key.message_id for key in keys])
+    return {MessageKey(row["agent_id"], row["message_id"]) for row in rows}
 
 
 async def find(tx: Transaction, key: MessageKey) -> Receipt | None:

@@ -4,6 +4,7 @@ import asyncio
 import secrets
 from collections import deque
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -21,6 +22,7 @@ from attune_protocol.errors import AttuneError, StorageFull, Unavailable
 T = TypeVar("T")
 
 _GROUP_SIZE = 500
+_CLOSING_SECONDS = 3
 
 
 @dataclass(frozen=True)
@@ -73,11 +75,11 @@ class Store:
             await connection.execute(dialect.insert(fields).on_conflict_do_nothing(), row)
 
     async def fields(self) -> list[str]:
-        async with self.database.read() as connection:
-            return list(await connection.scalars(select(fields.c.field)))
+        return list((await self.database.query(select(fields.c.field))).scalars())
 
     async def close(self) -> None:
-        await asyncio.gather(*self._drains)
+        with suppress(TimeoutError):  # A write that is cut off was never acknowledged.
+            await asyncio.wait_for(asyncio.gather(*self._drains), _CLOSING_SECONDS)
         await self.database.close()
 
     async def _drain(self, field: str) -> None:
