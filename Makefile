@@ -46,7 +46,7 @@ $(BIN)/pip:
 
 # The pip that comes with Python 3.11 takes twice as long over these dependencies.
 $(INSTALLED): pyproject.toml constraints.txt | $(BIN)/pip
-	@echo "Installing into .venv. The first time, this takes about a minute."
+	@echo "Installing into .venv. The first time, this takes a minute or two."
 	$(BIN)/pip install $(QUIETLY) 'pip>=26'
 	$(BIN)/pip install $(QUIETLY) --constraint constraints.txt --editable '.[dev]'
 	@touch $@
