@@ -11,7 +11,8 @@ from typing import Any, TypeVar
 
 from filelock import FileLock
 
-from attune_field.models.embedder import Embedder, OnnxEmbedder
+from attune_field.models.choice import chosen_embedder
+from attune_field.models.embedder import Embedder
 from attune_field.models.embedding import Embedding
 from attune_field.node import Node
 from attune_field.operations.enrich import enrich
@@ -31,14 +32,14 @@ from attune_protocol.local import KEY_FILE
 logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
-LoadEmbedder = Callable[[str], Embedder]
+LoadEmbedder = Callable[[Settings], Embedder]
 
 _SWEEP_SECONDS = 3600
 _RELOAD_SECONDS = 60
 
 
 @asynccontextmanager
-async def running(settings: Settings, load_embedder: LoadEmbedder = OnnxEmbedder) -> AsyncIterator[Node]:
+async def running(settings: Settings, load_embedder: LoadEmbedder = chosen_embedder) -> AsyncIterator[Node]:
     """Yields once the store is open. The models load behind that, and then `node.ready` is set."""
     async with AsyncExitStack() as stack:
         operator_token, wakeups = _prepare_data_dir(settings), Wakeups()
@@ -91,7 +92,7 @@ async def _load(node: Node, load_embedder: LoadEmbedder) -> Embedding:
     source, wait = node.settings.embedder, node.settings.retry_seconds
     while True:
         try:
-            embedding = Embedding(await _in_daemon_thread(lambda: load_embedder(source)))
+            embedding = Embedding(await _in_daemon_thread(lambda: load_embedder(node.settings)))
         except Exception as error:
             cause = str(error).strip().partition("\n")[0] or type(error).__name__
             if not node.degraded:

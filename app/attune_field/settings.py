@@ -1,11 +1,15 @@
 """Everything an operator can set. Each setting is read from `ATTUNE_` plus its name in upper case."""
 
 from pathlib import Path
+from typing import Literal
+from urllib.parse import urlsplit
 
 from pydantic import Field, PositiveFloat, PositiveInt, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from attune_protocol.local import DEFAULT_HOST, DEFAULT_PORT, default_data_dir
+
+Pooling = Literal["mean", "cls", "last"]
 
 
 class StartupError(Exception):
@@ -25,6 +29,14 @@ class Settings(BaseSettings):
     pool_size: PositiveInt = 10
 
     embedder: str = "Xenova/all-MiniLM-L6-v2"
+    embedder_query_prefix: str = ""
+    embedder_document_prefix: str = ""
+    embedder_pooling: Pooling | None = None
+    embedder_max_tokens: int | None = Field(default=None, ge=8)
+    embedder_threads: PositiveInt | None = None
+    embedder_url: str | None = Field(default=None, repr=False)
+    embedder_key: str | None = Field(default=None, repr=False)
+    embedder_timeout_seconds: PositiveFloat = 10
     retry_seconds: PositiveFloat = 5
 
     max_body_bytes: PositiveInt = 4 * 1024 * 1024
@@ -46,3 +58,16 @@ class Settings(BaseSettings):
     @classmethod
     def _expand(cls, path: Path) -> Path:
         return path.expanduser().absolute()
+
+    @field_validator("embedder_url")
+    @classmethod
+    def _check_url(cls, url: str | None) -> str | None:
+        parts = urlsplit(url or "")
+        if url and (parts.scheme not in ("http", "https") or not parts.hostname or "@" in parts.netloc):
+            raise ValueError("must be an http or https URL without credentials, which go in ATTUNE_EMBEDDER_KEY")
+        return url
+
+    @field_validator("embedder_key")
+    @classmethod
+    def _strip(cls, key: str | None) -> str | None:
+        return key and key.strip()

@@ -26,13 +26,13 @@ class FaultyEmbedder:
         self.gate = threading.Event()
         self.gate.set()
 
-    def embed(self, texts):
+    def embed(self, texts, *, query=False):
         self.entered.set()
         self.gate.wait(30)
         if self.fails_on is not None and any(self.fails_on in text for text in texts):
             raise RuntimeError(f"cannot embed {texts}")
         self.embedded += texts
-        vectors = self._real.embed(texts)
+        vectors = self._real.embed(texts, query=query)
         return vectors[:, ::-1].copy() if self.mirrored else vectors
 
 
@@ -75,7 +75,7 @@ def start(database_url, tmp_path, embedder):
     """Each start opens the same store."""
 
     @asynccontextmanager
-    async def start(load=lambda source: embedder, **settings):
+    async def start(load=lambda settings: embedder, **settings):
         chosen = Settings(data_dir=tmp_path, database_url=database_url, retry_seconds=0.05, **settings)
         async with running(chosen, load) as node:
             await node.ready.wait()

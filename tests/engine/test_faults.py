@@ -53,7 +53,7 @@ async def test_one_unit_that_cannot_be_embedded_holds_up_no_other(start, embedde
 
 async def test_a_model_that_cannot_be_had_at_the_start_is_taken_up_when_it_can(start, embedder):
     available = []
-    async with start(load=lambda source: available[0]) as door:
+    async with start(load=lambda settings: available[0]) as door:
         assert (await door.get("/readyz"))["status"] == "degraded"
         await door.record(POOL)
         await door.record(LUNCH)

@@ -11,11 +11,21 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer, Truncation
 
 from attune_field.models.files import model_file
+from attune_field.models.recipe import (
+    NO_PREFIXES,
+    RECIPE_FILES,
+    USUAL_MAX_TOKENS,
+    USUAL_POOLING,
+    Prefixes,
+    max_tokens_of,
+    pooling_of,
+)
+from attune_field.settings import Pooling
 
 Vectors = NDArray[np.float32]
 
 _WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
-_MAX_TOKENS = 256
+_SENTENCE_OUTPUT = "sentence_embedding"
 _TOKENS_PER_RUN = 512
 
 
@@ -27,28 +37,40 @@ class Embedder(Protocol):
     @property
     def width(self) -> int: ...
 
-    def embed(self, texts: Sequence[str]) -> Vectors:
-        """One row of length 1 for each text. Called from several threads."""
+    def embed(self, texts: Sequence[str], *, query: bool = False) -> Vectors:
+        """One row of length 1 for each text. A query is what is asked, not what is stored. Called from several threads."""
 
 
 class OnnxEmbedder:
-    def __init__(self, source: str) -> None:
-        vocabulary, weights = model_file(source, ["tokenizer.json"]), model_file(source, _WEIGHTS)
+    def __init__(
+        self,
+        source: str,
+        *,
+        prefixes: Prefixes = NO_PREFIXES,
+        pooling: Pooling | None = None,
+        max_tokens: int | None = None,
+        threads: int | None = None,
+    ) -> None:
+        vocabulary, weights = model_file(source, ["tokenizer.json"]), model_file(source, _WEIGHTS, RECIPE_FILES)
+        max_tokens = max_tokens or max_tokens_of(source)
         tokenizer = Tokenizer.from_file(str(vocabulary))
-        tokenizer.padding, tokenizer.truncation = None, Truncation(max_length=_MAX_TOKENS)
-        self._tokenizer = tokenizer.compile()
+        tokenizer.padding, tokenizer.truncation = None, Truncation(max_length=max_tokens)
+        self._tokenizer, self._prefixes = tokenizer.compile(), prefixes
 
-        options = onnxruntime.SessionOptions()
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # Else it burns a core while idle.
-        self._session = onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
+        self._session = _open(weights, threads)
         self._inputs = {each.name for each in self._session.get_inputs()}
+        outputs = [each.name for each in self._session.get_outputs()]
+        self._output = _SENTENCE_OUTPUT if _SENTENCE_OUTPUT in outputs else outputs[0]
+        self._pooling = pooling or (USUAL_POOLING if self._output == _SENTENCE_OUTPUT else pooling_of(source))
 
         # Named by content: a folder can be refilled with another model, or hold a copy of the same one.
-        self.name = f"onnx:{_fingerprint(vocabulary, weights)}"
-        self.width = int(self._run([self._tokenizer.encode("").ids]).shape[1])
+        files = [vocabulary, weights, *sorted(weights.parent.glob(f"{weights.name}?data"))]
+        self.name = f"onnx:{_fingerprint(files, (self._pooling, max_tokens, prefixes.document))}"
+        self.width = int(self._run([self._tokenizer.encode("width").ids]).shape[1])
 
-    def embed(self, texts: Sequence[str]) -> Vectors:
-        tokens = [self._tokenizer.encode(text).ids for text in texts]
+    def embed(self, texts: Sequence[str], *, query: bool = False) -> Vectors:
+        # A tokenizer without marker tokens makes nothing of an empty text, and a model cannot run on nothing.
+        tokens = [self._tokenizer.encode(self._prefixes.on(text, query=query)).ids or [0] for text in texts]
         vectors = np.empty((len(texts), self.width), np.float32)
         for run in _runs([len(ids) for ids in tokens]):
             vectors[run] = self._run([tokens[index] for index in run])
@@ -60,8 +82,27 @@ class OnnxEmbedder:
         for row, each in enumerate(tokens):
             ids[row, : len(each)], mask[row, : len(each)] = each, 1
         feed = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
-        states = self._session.run(None, {name: feed[name] for name in self._inputs})[0]
-        return normalise(np.einsum("btw,bt->bw", states, mask.astype(np.float32)))
+        if "position_ids" in self._inputs:
+            feed["position_ids"] = mask.cumsum(axis=1) - 1
+        states = self._session.run([self._output], {name: feed[name] for name in self._inputs})[0]
+        return normalise(_pooled(states.astype(np.float32, copy=False), mask, self._pooling))
+
+
+def _open(weights: Path, threads: int | None) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads or 0
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # Else it burns a core while idle.
+    return onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
+
+
+def _pooled(states: Vectors, mask: NDArray[np.int64], pooling: Pooling) -> Vectors:
+    if states.ndim == 2:  # The model has pooled them itself.
+        return states
+    if pooling == "mean":
+        sums: Vectors = np.einsum("btw,bt->bw", states, mask.astype(np.float32))
+        return sums
+    chosen: Vectors = states[np.arange(len(states)), 0 if pooling == "cls" else mask.sum(axis=1) - 1]
+    return chosen
 
 
 def normalise(vectors: Vectors) -> Vectors:
@@ -81,9 +122,11 @@ def _runs(lengths: list[int]) -> Iterator[list[int]]:
         yield run
 
 
-def _fingerprint(*paths: Path) -> str:
+def _fingerprint(paths: Sequence[Path], recipe: tuple[Pooling, int, str]) -> str:
     digest = hashlib.sha256()
     for path in paths:
         with path.open("rb") as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())
+    if recipe != (USUAL_POOLING, USUAL_MAX_TOKENS, ""):
+        digest.update(repr(recipe).encode())
     return digest.hexdigest()[:16]

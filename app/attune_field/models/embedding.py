@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -36,18 +37,18 @@ class Embedding:
         # Two lanes, so that no ATTUNE waits behind a batch of units.
         self._asking = ThreadPoolExecutor(2, "embed-asking")
         self._recording = ThreadPoolExecutor(2, "embed-recording")
-        # Roles, interests and purposes come again and again.
-        self._recent: LRUCache[str, Vectors] = LRUCache(4096)
+        # Roles, interests and purposes come again and again. A text that is asked may embed unlike one that is stored.
+        self._recent: LRUCache[tuple[bool, str], Vectors] = LRUCache(4096)
 
     async def of_questions(self, texts: Sequence[str]) -> Vectors | None:
-        found = await self._embed([text[:_LONGEST_TEXT] for text in texts], [], self._asking)
+        found = await self._embed([text[:_LONGEST_TEXT] for text in texts], [], query=True)
         return np.stack(found) if found else None
 
     async def of_units(self, units: Sequence[Written]) -> list[bytes] | None:
         """For each unit, as they are stored: the vector of its intent, then one for each piece of its content."""
         intents = [f"{unit.intent.purpose} {unit.intent.question or ''}".strip()[:_LONGEST_TEXT] for unit in units]
         contents = [pieces(unit.content) for unit in units]
-        found = await self._embed(intents, [piece for content in contents for piece in content], self._recording)
+        found = await self._embed(intents, [piece for content in contents for piece in content], query=False)
         if found is None:
             return None
         rest = iter(found[len(units) :])
@@ -63,17 +64,18 @@ class Embedding:
         for lane in (self._asking, self._recording):
             lane.shutdown(wait=False, cancel_futures=True)
 
-    async def _embed(self, recurring: list[str], once: list[str], lane: ThreadPoolExecutor) -> list[Vectors] | None:
-        known = {text: self._recent[text] for text in recurring if text in self._recent}
+    async def _embed(self, recurring: list[str], once: list[str], *, query: bool) -> list[Vectors] | None:
+        lane, embed = self._asking if query else self._recording, partial(self._embedder.embed, query=query)
+        known = {text: self._recent[query, text] for text in recurring if (query, text) in self._recent}
         wanted = sorted({*recurring, *once} - known.keys(), key=lambda text: (len(text), text))
         try:
             # In turns, so that other writers get the lane between them.
             for start in range(0, len(wanted), _TEXTS_PER_TURN):
                 turn = wanted[start : start + _TEXTS_PER_TURN]
-                vectors = await asyncio.get_running_loop().run_in_executor(lane, self._embedder.embed, turn)
+                vectors = await asyncio.get_running_loop().run_in_executor(lane, embed, turn)
                 known.update(zip(turn, vectors, strict=True))
         except Exception as error:
             logger.warning("The embedder failed: %s", type(error).__name__)  # Its message may quote the text.
             return None
-        self._recent.update({text: known[text].copy() for text in recurring})
+        self._recent.update({(query, text): known[text].copy() for text in recurring})
         return [known[text] for text in (*recurring, *once)]
