@@ -1,0 +1,1 @@
+"""Whether two units can both hold. Pure judgement: no database, no HTTP."""
