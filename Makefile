@@ -6,9 +6,10 @@ PYTHON ?= $(shell for python in python3 python3.13 python3.12 python3.11; do \
 
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+PEERS := .venv/peers
 QUIETLY := --quiet --disable-pip-version-check
 
-.PHONY: help install serve demo test lint openapi constraints
+.PHONY: help install serve demo test lint bench openapi constraints
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "  make %-12s %s\n", $$1, $$2}' Makefile
@@ -30,6 +31,10 @@ lint: install ## Check style, types and the direction of imports
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+bench: install $(PEERS)/.installed ## Time the Field against its peers (flags go in ARGS; try --help)
+	PATH="$(abspath $(PEERS))/postgres/bin:$$PATH" PYTHONPATH="$(CURDIR)/app:$(CURDIR)/protocol" \
+		$(PEERS)/bin/python -m benchmarks.speed --python $(BIN)/python $(ARGS)
+
 # By way of a second file, so that a failure leaves the old one whole.
 openapi: install ## Write openapi.yaml from the app
 	$(BIN)/python -m attune_field.api.openapi > .venv/openapi.yaml
@@ -49,4 +54,19 @@ $(INSTALLED): pyproject.toml constraints.txt | $(BIN)/pip
 	@echo "Installing into .venv. The first time, this takes a minute or two."
 	$(BIN)/pip install $(QUIETLY) 'pip>=26'
 	$(BIN)/pip install $(QUIETLY) --constraint constraints.txt --editable '.[dev]'
+	@touch $@
+
+# micromamba brings spaCy's English model and a Postgres with pgvector. Without it, spaCy fetches the one and you bring the other.
+$(PEERS)/.installed: benchmarks/peers.txt | $(BIN)/pip
+	@echo "Installing the peers into $(PEERS)."
+	$(BIN)/python -m venv --clear $(PEERS)
+	$(PEERS)/bin/pip install $(QUIETLY) 'pip>=26'
+	$(PEERS)/bin/pip install $(QUIETLY) --requirement $< $$(grep -E '^(onnxruntime|tokenizers)==' constraints.txt)
+ifneq ($(shell command -v micromamba),)
+	micromamba create --quiet --yes -c conda-forge --prefix $(abspath $(PEERS))/postgres postgresql pgvector
+	micromamba create --quiet --yes -c conda-forge --prefix $(abspath $(PEERS))/model --no-deps spacy-model-en_core_web_sm=3.8
+	find $(PEERS)/model -name 'en_core_web_sm*' -type d -prune -exec cp -R {} $(PEERS)/lib/python*/site-packages ';'
+else
+	$(PEERS)/bin/python -m spacy download en_core_web_sm
+endif
 	@touch $@

@@ -1,0 +1,1 @@
+"""Measurements of the Field. Each says how it is run."""

@@ -1,0 +1,149 @@
+"""Our contender: an `attune serve` process, called over HTTP with a key."""
+
+import json
+import os
+import re
+import secrets
+import subprocess
+import tempfile
+import threading
+import time
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from http.client import HTTPConnection
+from pathlib import Path
+from typing import Any
+
+from benchmarks.speed.corpus import AGENTS, Agent, Question, Unit
+from benchmarks.speed.postgres import Unavailable, free_port
+
+RESULTS = 10
+"""How many units every contender is asked for."""
+
+_IDLE_SECONDS = 2  # The server closes a connection that has been idle for five.
+
+
+class Field:
+    """A timed call includes writing the request and parsing the answer. Each thread keeps one connection."""
+
+    def __init__(self, port: int, pid: int, token: str) -> None:
+        self._port, self._pid, self._token = port, pid, token
+        self._thread = threading.local()
+        self._latest_of_task: dict[str, str] = {}
+
+    def join(self) -> None:
+        """Trade the operator's token for an ordinary key. A loaded database has the key that its agents belong to."""
+        if known := [key["id"] for key in self.call("GET", "/v1/keys")["keys"] if key["name"] == "benchmark"]:
+            self._token = self.call("POST", f"/v1/keys/{known[0]}/rotate")["token"]
+            return
+        self._token = self.call("POST", "/v1/keys", {"name": "benchmark", "authority": 6})["token"]
+        for agent in AGENTS:
+            payload = {"id": agent.id, "role": agent.role, "interests": agent.interests}
+            self.call("POST", "/v1/register", _envelope("REGISTER", agent, payload))
+
+    def search(self, question: Question) -> None:
+        scope = {"role": question.agent.role, "max_units": RESULTS, "active_task_id": question.task}
+        payload = {"scope": scope, "context_hint": question.hint}
+        answer = self.call("POST", "/v1/attune", _envelope("ATTUNE", question.agent, payload))
+        if answer.get("degraded") or not answer["record"]:
+            raise RuntimeError(f"ATTUNE did not do its work: {answer}")
+
+    def add(self, unit: Unit) -> None:
+        self._note(unit, self.call("POST", "/v1/record", self._message(unit)))
+
+    def add_batch(self, units: Sequence[Unit]) -> None:
+        answer = self.call("POST", "/v1/record/batch", {"messages": [self._message(unit) for unit in units]})
+        for unit, result in zip(units, answer["results"], strict=True):
+            self._note(unit, result)
+
+    def status(self) -> Any:
+        return self.call("GET", "/v1/field/status")
+
+    def settle(self) -> None:
+        """Wait for deferred work, which would take the processor from whatever is timed next."""
+        while self.status()["pending"]:
+            time.sleep(0.25)
+
+    def peak_memory(self) -> int:
+        """In bytes. Where there is no /proc, what it holds now."""
+        with suppress(FileNotFoundError):
+            if peak := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{self._pid}/status").read_text()):
+                return int(peak[1]) * 1024
+        return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(self._pid)])) * 1024
+
+    def call(self, method: str, path: str, body: object = None) -> Any:
+        thread = self._thread
+        if time.monotonic() > getattr(thread, "open_until", 0):
+            thread.connection = HTTPConnection("127.0.0.1", self._port)
+        headers = {"Authorization": f"Bearer {self._token}", "Content-Type": "application/json"}
+        thread.connection.request(method, path, None if body is None else json.dumps(body).encode(), headers)
+        response = thread.connection.getresponse()
+        answer = response.read()
+        thread.open_until = time.monotonic() + _IDLE_SECONDS
+        if response.status != 200:
+            raise RuntimeError(f"{path} answered {response.status}: {answer.decode()}")
+        return json.loads(answer)
+
+    def _message(self, unit: Unit) -> dict[str, Any]:
+        target = self._latest_of_task.get(unit.task)
+        payload = {
+            "type": unit.type,
+            "content": unit.content,
+            "intent": {"purpose": unit.purpose, "task_id": unit.task},
+            "confidence": {"score": unit.confidence, "reasoning": unit.reasoning},
+            "relations": [{"type": unit.relation, "target_id": target}] if unit.relation and target else [],
+        }
+        return _envelope("RECORD", unit.agent, payload)
+
+    def _note(self, unit: Unit, answer: dict[str, Any]) -> None:
+        if answer.get("status") != "accepted" or "ENRICHMENT_FAILED" in str(answer.get("warnings")):
+            raise RuntimeError(f"RECORD did not do its work: {answer}")
+        self._latest_of_task[unit.task] = answer["memory_unit_id"]
+
+
+def _envelope(operation: str, agent: Agent, payload: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "protocol": "akashik",
+        "version": "0.1.0",
+        "id": uuid.uuid4().hex,
+        "operation": operation,
+        "agent_id": agent.id,
+        "session_id": None,
+        "epoch": 0,
+        "payload": payload,
+    }
+
+
+@contextmanager
+def serving(python: Path, database_url: str) -> Iterator[Field]:
+    """Other `ATTUNE_` variables reach the server, so that settings can be compared."""
+    port, token = free_port(), secrets.token_urlsafe(32)
+    with tempfile.TemporaryDirectory(prefix="attune-bench-") as folder:
+        settings = {"HOST": "127.0.0.1", "PORT": str(port), "DATA_DIR": folder, "REDIS_URL": ""}
+        settings |= {"DATABASE_URL": database_url, "OPERATOR_TOKEN": token}
+        environment = os.environ | {f"ATTUNE_{name}": value for name, value in settings.items()}
+        log = Path(folder, "server.log")
+        with log.open("wb") as output:
+            command = [str(python), "-m", "attune_field", "serve"]
+            server = subprocess.Popen(command, env=environment, stdout=output, stderr=output)
+        try:
+            field = Field(port, server.pid, token)
+            while not _ready(field):
+                if server.poll() is not None:
+                    raise Unavailable(f"the Field did not start:\n{log.read_text()}")
+                time.sleep(0.1)
+            field.join()
+            yield field
+        except (RuntimeError, OSError) as failure:
+            failure.add_note(f"The Field's log ends:\n{log.read_text()[-3000:]}")
+            raise
+        finally:
+            server.terminate()
+            server.wait()
+
+
+def _ready(field: Field) -> bool:
+    with suppress(OSError, RuntimeError):
+        return bool(field.call("GET", "/readyz"))
+    return False

@@ -1,0 +1,98 @@
+"""Set up each contender on its own copy of a loaded database."""
+
+import hashlib
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+from attune_field.models.embedder import Embedder
+from benchmarks.speed.corpus import Corpus, Unit
+from benchmarks.speed.field import Field, serving
+from benchmarks.speed.peers import PEERS, Contender
+from benchmarks.speed.postgres import Databases
+
+_LOAD_BATCH = 250
+_REPORT_SECONDS = 20
+
+
+@dataclass(frozen=True)
+class Stage:
+    databases: Databases
+    corpus: Corpus
+    embedder: Embedder
+    python: Path
+    reload: bool
+
+    def load_field(self, units: int, base: int = 0) -> str:
+        """Through batch RECORD like any client's, on top of the field of `base` units."""
+
+        def fill(url: str) -> None:
+            with serving(self.python, url) as ours, ThreadPoolExecutor(2) as senders:
+                batches = self._batches("the Field", base, units)
+                # Two senders, so that one batch is embedded while the other is written.
+                for sender in [senders.submit(_send, ours, batches) for _ in range(2)]:
+                    sender.result()
+                if pending := ours.status()["pending"]:
+                    say(f"Waiting for the Field's deferred work: {pending:,} left")
+                ours.settle()
+
+        name = self._name("field", units)
+        if not self.databases.has(name) or (self.reload and name not in self.databases.loaded):
+            self.databases.load(name, fill, self.load_field(base) if base else None)
+        return name
+
+    def load_peer(self, peer: str, units: int) -> str:
+        def fill(url: str) -> None:
+            with PEERS[peer](self.embedder, url) as theirs:
+                _send(theirs, self._batches(peer, 0, units))
+
+        name = self._name(peer, units, version(peer))
+        if not self.databases.has(name):
+            self.databases.require_pgvector()
+            self.databases.load(name, fill)
+        return name
+
+    @contextmanager
+    def field(self, loaded: str) -> Iterator[Field]:
+        with self.databases.copy(loaded) as url, serving(self.python, url) as ours:
+            ours.settle()
+            if (theirs := ours.status()["embedder"]) != self.embedder.name:
+                raise RuntimeError(f"the Field embeds with {theirs}, and the peers with {self.embedder.name}")
+            yield ours
+
+    @contextmanager
+    def peer(self, peer: str, loaded: str) -> Iterator[Contender]:
+        with self.databases.copy(loaded) as url, PEERS[peer](self.embedder, url) as theirs:
+            yield theirs
+
+    def _name(self, contender: str, units: int, release: str = "") -> str:
+        """Differs with all that would make a kept database the wrong one, but for the Field's own code."""
+        digest = hashlib.sha256(f"{self.corpus.fingerprint()} {self.embedder.name} {release}".encode())
+        return f"{contender}_{units}_{digest.hexdigest()[:8]}"
+
+    def _batches(self, contender: str, start: int, stop: int) -> Iterator[list[Unit]]:
+        """Unlike a generator, a `map` can be shared by threads."""
+        report_at = 0.0
+
+        def batch(first: int) -> list[Unit]:
+            nonlocal report_at
+            if time.monotonic() >= report_at:
+                say(f"Loading {contender}: {first:,} of {stop:,} units")
+                report_at = time.monotonic() + _REPORT_SECONDS
+            return self.corpus.units(first, min(first + _LOAD_BATCH, stop))
+
+        return map(batch, range(start, stop, _LOAD_BATCH))
+
+
+def _send(contender: Contender, batches: Iterable[list[Unit]]) -> None:
+    for batch in batches:
+        contender.add_batch(batch)
+
+
+def say(news: str) -> None:
+    print(news, file=sys.stderr, flush=True)
