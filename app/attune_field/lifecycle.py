@@ -18,7 +18,7 @@ from attune_field.node import Node
 from attune_field.operations.enrich import enrich
 from attune_field.operations.keys import install_operator
 from attune_field.push.wakeups import Wakeups, redis_client
-from attune_field.ranking.hybrid import HybridRanker
+from attune_field.ranking.choice import chosen_ranker
 from attune_field.security.tokens import new_token
 from attune_field.settings import Settings, StartupError
 from attune_field.store import keys, receipts
@@ -42,12 +42,13 @@ _RELOAD_SECONDS = 60
 async def running(settings: Settings, load_embedder: LoadEmbedder = chosen_embedder) -> AsyncIterator[Node]:
     """Yields once the store is open. The models load behind that, and then `node.ready` is set."""
     async with AsyncExitStack() as stack:
+        ranker = chosen_ranker(settings)
         operator_token, wakeups = _prepare_data_dir(settings), Wakeups()
         store = Store(Database.of(settings), wakeups.committed)
         stack.push_async_callback(store.close)
         await migrate(store.database)
         await install_operator(store)
-        node = Node(settings, store, wakeups, HybridRanker(), operator_token)
+        node = Node(settings, store, wakeups, ranker, operator_token)
 
         work = [_keep_embedding(node, load_embedder), _repeat(lambda: _sweep(store), _SWEEP_SECONDS)]
         for each in work:
@@ -92,7 +93,7 @@ async def _load(node: Node, load_embedder: LoadEmbedder) -> Embedding:
     source, wait = node.settings.embedder, node.settings.retry_seconds
     while True:
         try:
-            embedding = Embedding(await _in_daemon_thread(lambda: load_embedder(node.settings)))
+            embedding = await _in_daemon_thread(lambda: Embedding(load_embedder(node.settings)))
         except Exception as error:
             cause = str(error).strip().partition("\n")[0] or type(error).__name__
             if not node.degraded:

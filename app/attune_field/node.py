@@ -1,7 +1,7 @@
 """One running process, and all that its operations share. A node serves any number of fields."""
 
 import asyncio
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from attune_field.index.follower import FieldIndex
 from attune_field.models.embedding import Embedding
@@ -50,6 +50,7 @@ class Node:
         return index
 
     async def embed(self, need: Need) -> Need:
-        texts = [topic.text for topic in need.topics]
-        vectors = await self.embedding.of_questions(texts) if self.embedding else None
-        return need if vectors is None else need.with_vectors(vectors)
+        if not (embedding := self.embedding):
+            return need
+        vectors = await embedding.of_questions([topic.text for topic in need.topics])
+        return replace(need, vectors=vectors, floor=embedding.floor)

@@ -1,11 +1,11 @@
 """Everything an operator can set. Each setting is read from `ATTUNE_` plus its name in upper case."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
-from pydantic import Field, PositiveFloat, PositiveInt, field_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import Field, FiniteFloat, PositiveFloat, PositiveInt, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from attune_protocol.local import DEFAULT_HOST, DEFAULT_PORT, default_data_dir
 
@@ -39,6 +39,9 @@ class Settings(BaseSettings):
     embedder_timeout_seconds: PositiveFloat = 10
     retry_seconds: PositiveFloat = 5
 
+    ranker: str | None = None
+    signals: Annotated[dict[str, FiniteFloat], NoDecode] = {}
+
     max_body_bytes: PositiveInt = 4 * 1024 * 1024
     max_content_bytes: PositiveInt = 64 * 1024
     max_relations: PositiveInt = 100
@@ -58,6 +61,15 @@ class Settings(BaseSettings):
     @classmethod
     def _expand(cls, path: Path) -> Path:
         return path.expanduser().absolute()
+
+    @field_validator("signals", mode="before")
+    @classmethod
+    def _read_factors(cls, value: Any) -> Any:
+        """Such as `date=0,urgent`, where no factor means 1."""
+        if not isinstance(value, str):
+            return value
+        named = (each.partition("=") for each in value.split(",") if each.strip())
+        return {name.strip(): factor.strip() or 1 for name, _, factor in named}
 
     @field_validator("embedder_url")
     @classmethod

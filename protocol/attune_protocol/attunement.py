@@ -63,6 +63,8 @@ class Relevance(Answer):
     format: Format
     signals: dict[str, float] = {}
     """Each factor's share of the score."""
+    repeats: int = Field(default=1, exclude_if=lambda count: count == 1)
+    """How many units said the very same. The newest stands for them all."""
 
 
 class ScopedUnit(Relevance):
@@ -72,7 +74,7 @@ class ScopedUnit(Relevance):
 class ContextBudget(Answer):
     units_returned: int
     units_available: int
-    """How many units were in scope and passed the threshold."""
+    """How many units were in scope and passed the threshold. With a threshold and over 1,000 in scope, a floor."""
     tokens_used: int
     tokens_budget: int | None
 

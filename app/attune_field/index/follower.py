@@ -2,8 +2,10 @@
 
 import asyncio
 from collections import defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+from attune_field.index.bodies import Bodies
 from attune_field.index.space import NEVER, Space
 from attune_field.labels import Label
 from attune_field.models.embedding import Embedding
@@ -30,7 +32,9 @@ class Dispute:
 
 class FieldIndex:
     def __init__(self, db: Reader, embedding: Embedding | None) -> None:
-        self._db = db
+        self.db = db.remembering()
+        """Remembers what it reads of agents and sessions, until the log says that one has changed."""
+        self.bodies = Bodies(db)
         self._embedding = embedding
         self._following = asyncio.Lock()
         self.disputes: dict[str, Dispute] = {}
@@ -49,9 +53,9 @@ class FieldIndex:
         """
         async with self._following:
             while self.mark.hash != head.hash or not self._whole:
-                events = await log.following(self._db, self.mark, _PAGE)
+                events = await log.following(self.db, self.mark, _PAGE)
                 wanted = [unit_id for event in events for unit_id in _units_to_load(event)]
-                stored = await units.by_ids(self._db, wanted, vectors=True)
+                stored = await units.by_ids(self.db, wanted, vectors=True)
                 for event in events:
                     self._apply(event, stored)
                 self._whole = len(events) < _PAGE
@@ -65,6 +69,10 @@ class FieldIndex:
     def label(self, unit_id: str) -> Label:
         space, row = self.locate(unit_id)
         return space.label(row)
+
+    def authors(self, session_ids: Iterable[str | None], sees: Callable[[Label], bool]) -> set[str]:
+        spaces = [self.spaces[session_id] for session_id in session_ids if session_id in self.spaces]
+        return {label.author for space in spaces for label in space.labels if sees(label)}
 
     def _apply(self, event: Event, stored: dict[str, StoredUnit]) -> None:
         match event:
@@ -84,9 +92,12 @@ class FieldIndex:
                 self._open(conflict_id, event.facts["units"], event.epoch)
             case Event(kind="conflict.resolved", conflict_id=str(conflict_id)):
                 self.disputes[conflict_id].closed_at = event.epoch
+        if not event.kind.startswith(("memory.", "conflict.")):
+            self.db = self.db.remembering()
         self.mark = event
 
     def _embed(self, stored: StoredUnit) -> None:
+        self.bodies.keep(stored)
         if self._embedding and stored.embedder == self._embedding.name:
             space, row = self.locate(stored.unit.id)
             space.embed(row, self._embedding.unpack(stored.vectors))
@@ -96,6 +107,8 @@ class FieldIndex:
         dispute = self.disputes[conflict_id] = Dispute(conflict_id, labels, epoch)
         for unit_id in unit_ids:
             self.disputes_over[unit_id].append(dispute)
+            space, row = self.locate(unit_id)
+            space.disputed.values[row] = True
         for author in {label.author for label in labels}:
             self.disputes_of[author].append(dispute)
 

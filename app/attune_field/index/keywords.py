@@ -1,44 +1,60 @@
-"""BM25 over the units of one space."""
+"""Which units of a space hold which terms."""
 
-import math
 from array import array
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from attune_field.index.column import Column, Scores
+from attune_field.index.column import Column, Mask, Rows
 
-_K1 = 1.2
-_B = 0.6
+_NONE = array("i")
+
+
+class Postings(NamedTuple):
+    """One entry for each term in each row that holds it."""
+
+    terms: Rows
+    """Places in the list that was asked for."""
+    rows: Rows
+    counts: NDArray[np.intc]
 
 
 class KeywordIndex:
     def __init__(self) -> None:
         self._postings: dict[str, array[int]] = {}  # Row and count, in turn.
-        self._lengths = Column(np.float32)
-        self._total_length = 0
+        self.lengths = Column(np.float32)
 
     def add(self, terms: list[str]) -> None:
-        row = len(self._lengths)
-        self._lengths.append(len(terms))
-        self._total_length += len(terms)
+        row = len(self.lengths)
+        self.lengths.append(len(terms))
         for term, count in Counter(terms).items():
             self._postings.setdefault(term, array("i")).extend((row, count))
 
-    def coverage(self, terms: Iterable[str]) -> Scores:
-        """BM25 for each row, as a share of what a unit of average length with every term would get."""
-        lengths = self._lengths.values
-        scores = np.zeros(len(lengths), np.float32)
-        whole = 0.0
-        for term in set(terms):
-            rows, counts = np.array(self._postings.get(term, ()), np.int32).reshape(-1, 2).T
-            rarity = math.log(1 + (len(lengths) + 1) / (len(rows) + 1))
-            whole += rarity
-            if len(rows):
-                damping = _K1 * (1 - _B + _B * lengths[rows] * len(lengths) / self._total_length)
-                scores[rows] += rarity * counts * (_K1 + 1) / (counts + damping)
-        return scores / np.float32(whole or 1)
+    def find(self, terms: Sequence[str], among: Mask | None) -> Postings:
+        found = [self._postings.get(term, _NONE) for term in terms]
+        rows, counts = np.frombuffer(b"".join(found), np.intc).reshape(-1, 2).T
+        postings = Postings(
+            np.repeat(np.arange(len(found)), [len(each) // 2 for each in found]), rows.astype(np.intp), counts
+        )
+        if among is None:
+            return postings
+        kept = among[postings.rows]
+        return Postings(postings.terms[kept], postings.rows[kept], counts[kept])
 
-    def has(self, row: int, term: str) -> bool:
-        return row in self._postings.get(term, array("i"))[::2]
+    def rare(self, terms: Sequence[str], among: Mask | None, most: int) -> list[str]:
+        """Those that no more than `most` rows hold."""
+        if among is None:
+            return [term for term in terms if len(self._postings.get(term, _NONE)) <= 2 * most]
+        counts = np.bincount(self.find(terms, among).terms, minlength=len(terms))
+        return [term for term, count in zip(terms, counts.tolist(), strict=True) if count <= most]
+
+    def forget(self, rows: Collection[int]) -> None:
+        gone = set(rows)
+        self.lengths.values[list(gone)] = 0
+        for term in [term for term, each in self._postings.items() if not gone.isdisjoint(each[::2])]:
+            pairs = np.array(self._postings.pop(term)).reshape(-1, 2)
+            if len(kept := pairs[~np.isin(pairs[:, 0], list(gone))]):
+                self._postings[term] = array("i", kept.tobytes())

@@ -1,5 +1,6 @@
 """The units of one session, as columns that a ranker can work on. A unit is a row; rows are in log order."""
 
+from collections import defaultdict, deque
 from collections.abc import Callable
 from typing import get_args
 
@@ -7,14 +8,21 @@ import numpy as np
 
 from attune_field.index.column import Column, Mask
 from attune_field.index.keywords import KeywordIndex
+from attune_field.index.links import Links
 from attune_field.index.terms import terms
+from attune_field.index.traits import repeat_key, traits_of
 from attune_field.index.vectors import VectorIndex
 from attune_field.labels import Label
 from attune_field.models.embedder import Vectors
 from attune_protocol.units import MemoryUnit, UnitType
 
 NEVER = np.iinfo(np.int64).max
+NO_ROW = -1
+NO_TASK = 0
 TYPES: tuple[UnitType, ...] = get_args(UnitType)
+
+_LATEST = 16
+_TERMS_OF_EACH = 64
 
 
 class Space:
@@ -25,56 +33,117 @@ class Space:
         self.rows: dict[str, int] = {}
         self.epoch = Column(np.int64)
         self.retired_at = Column(np.int64)
-        self.answered_at = Column(np.int64)
+        self.happened = Column(np.float64)
+        """In seconds since 1970: `occurred_at`, or else when it was recorded."""
         self.type = Column(np.int8)
+        self.traits = Column(np.uint8)
         self.confidence = Column(np.float32)
         self.draft = Column(np.bool_)
         self.embedded = Column(np.bool_)
+        self.disputed = Column(np.bool_)
+        """Whether it has ever been in a conflict."""
+        self.purpose = Column(np.int64)
+        """Equal where the purposes are."""
+
         self.task = Column(np.int32)
-        self.tasks: dict[str | None, int] = {None: 0}
+        self.tasks: dict[str | None, int] = {None: NO_TASK}
+        self.task_sizes = Column(np.intp)
+        self.task_sizes.append(0)
+        self.before = Column(np.intp)
+        self.after = Column(np.intp)
+        """With `before`, a row's neighbours in its task."""
+        self._last_of_task: dict[int, int] = {}
+
+        self.original = Column(np.int32)
+        """The first row that said the very same."""
+        self.repeated = Column(np.bool_)
+        self._first_to_say: dict[bytes, int] = {}
+
+        self.labels: list[Label] = []
+        self.label_of = Column(np.int32)
+        self.label_counts: list[int] = []
+        self._label_places: dict[Label, int] = {}
+
+        self.latest_terms: defaultdict[str, deque[tuple[int, list[str]]]] = defaultdict(lambda: deque(maxlen=_LATEST))
+        """For each author, their last rows and the terms of each."""
         self.keywords = KeywordIndex()
+        self.links = Links()
         self.vectors: VectorIndex | None = None
-        self._labels: dict[Label, int] = {}
-        self._label_list: list[Label] = []
-        self._label = Column(np.int32)
 
     def __len__(self) -> int:
         return len(self.ids)
 
     def add(self, unit: MemoryUnit) -> None:
-        label = Label.of(unit)
-        if label not in self._labels:
-            self._labels[label] = len(self._label_list)
-            self._label_list.append(label)
-        self.rows[unit.id] = len(self.ids)
+        row = self.rows[unit.id] = len(self.ids)
         self.ids.append(unit.id)
-        self._label.append(self._labels[label])
         self.epoch.append(unit.epoch)
         self.retired_at.append(NEVER)
-        self.answered_at.append(NEVER)
+        self.happened.append((unit.occurred_at or unit.source.timestamp).timestamp())
         self.type.append(TYPES.index(unit.type))
+        self.traits.append(traits_of(unit))
         self.confidence.append(unit.confidence.score or 0 if unit.confidence else 0)
         self.draft.append(unit.mode == "draft")
         self.embedded.append(False)
-        self.task.append(self.tasks.setdefault(unit.intent.task_id, len(self.tasks)))
-        self.keywords.add(terms(f"{unit.content}\n{unit.intent.purpose}\n{unit.intent.question or ''}"))
+        self.disputed.append(False)
+        self.purpose.append(hash(unit.intent.purpose))
+        self._add_label(Label.of(unit))
+        self._add_to_task(row, unit.intent.task_id)
+        self._add_repeat(row, repeat_key(unit))
+        said = terms(f"{unit.content}\n{unit.intent.purpose}\n{unit.intent.question or ''}")
+        self.keywords.add(said)
+        self.latest_terms[unit.source.agent_id].append((row, said[:_TERMS_OF_EACH]))
         for relation in unit.relations:
-            if relation.type == "answers" and (row := self.rows.get(relation.target_id)) is not None:
-                self.answered_at.values[row] = min(self.answered_at.values[row], unit.epoch)
+            if (target := self.rows.get(relation.target_id)) is not None:
+                self.links.add(row, relation.type, target)
+        if self.vectors:
+            self.vectors.grow(len(self))
 
     def embed(self, row: int, vectors: Vectors) -> None:
+        if self.vectors is None:
+            self.vectors = VectorIndex(vectors.shape[1])
+            self.vectors.grow(len(self))
         if not self.embedded.values[row]:
-            self.vectors = self.vectors or VectorIndex(vectors.shape[1])
             self.vectors.add(row, vectors)
             self.embedded.values[row] = True
 
     def label(self, row: int) -> Label:
-        return self._label_list[int(self._label.values[row])]
+        return self.labels[int(self.label_of.values[row])]
 
     def where(self, test: Callable[[Label], bool]) -> Mask:
         """The test runs once for each distinct label, not for each unit."""
-        return np.array([test(label) for label in self._label_list], np.bool_)[self._label.values]
+        passed = [test(label) for label in self.labels]
+        if all(passed) or not any(passed):
+            return np.full(len(self), all(passed))
+        return np.array(passed).take(self.label_of.values)
 
     def size_at(self, epoch: int) -> int:
         """How many units had been recorded by then."""
-        return int(np.searchsorted(self.epoch.values, epoch, side="right"))
+        return int(self.epoch.values.searchsorted(epoch, side="right"))
+
+    def _add_label(self, label: Label) -> None:
+        place = self._label_places.setdefault(label, len(self.labels))
+        if place == len(self.labels):
+            self.labels.append(label)
+            self.label_counts.append(0)
+        self.label_counts[place] += 1
+        self.label_of.append(place)
+
+    def _add_to_task(self, row: int, task_id: str | None) -> None:
+        task = self.tasks.setdefault(task_id or None, len(self.tasks))
+        if task == len(self.task_sizes):
+            self.task_sizes.append(0)
+        self.task_sizes.values[task] += 1
+        last = self._last_of_task.get(task, NO_ROW)
+        self.task.append(task)
+        self.before.append(last)
+        self.after.append(NO_ROW)
+        if last != NO_ROW:
+            self.after.values[last] = row
+        if task != NO_TASK:
+            self._last_of_task[task] = row
+
+    def _add_repeat(self, row: int, key: bytes) -> None:
+        original = self._first_to_say.setdefault(key, row)
+        self.original.append(original)
+        self.repeated.append(original != row)
+        self.repeated.values[original] = original != row

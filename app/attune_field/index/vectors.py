@@ -2,34 +2,90 @@
 
 import numpy as np
 import simsimd
+from numpy.typing import NDArray
 
-from attune_field.index.column import Column, Scores
-from attune_field.models.embedder import Vectors
+from attune_field.index.column import Column, Mask, Rows, Scores, largest
+from attune_field.models.embedder import Vectors, normalise
 
 
-class VectorIndex:
+class _Quantised:
     """Held as int8, which is a quarter of the memory and moves a cosine by about 0.001."""
 
     def __init__(self, width: int) -> None:
-        self._vectors = Column(np.int8, width)
-        self._scales = Column(np.float32)
+        self.codes = Column(np.int8, width)
+        self.scales = Column(np.float32)
+        self.extend(np.zeros((1, width), np.float32))  # What a row without vectors points to.
+
+    def extend(self, vectors: Vectors) -> int:
+        start, (codes, scales) = len(self.codes), _quantise(vectors)
+        self.codes.extend(codes)
+        self.scales.extend(scales)
+        return start
+
+    def cosines(self, asked: Vectors, places: Rows) -> Scores:
+        codes, scales = _quantise(asked)
+        dots = np.asarray(simsimd.cdist(codes, self.codes.values.take(places, axis=0), "dot", out_dtype="float32"))
+        cosines: Scores = dots * self.scales.values[places] * scales[:, None]
+        return cosines
+
+
+class VectorIndex:
+    """Methods that take several vectors answer with one line for each."""
+
+    def __init__(self, width: int) -> None:
+        self._vectors = _Quantised(width)
+        self._start = Column(np.intp)
+        """For each row, where its intent is. Its pieces follow."""
+        self._pieces = Column(np.intp)
+        self._signs = Column(np.uint8, (width + 7) // 8)
         self._owners = Column(np.int32)
 
+    def grow(self, size: int) -> None:
+        for column in (self._start, self._pieces):
+            column.extend(np.zeros(size - len(column)))
+
     def add(self, row: int, vectors: Vectors) -> None:
-        for vector, scale in zip(*_quantise(vectors), strict=True):
-            self._vectors.append(vector)
-            self._scales.append(scale)
-            self._owners.append(row)
+        if len(vectors) > 2:  # What a long text is about may be in none of its pieces alone.
+            vectors = np.vstack([vectors, normalise(vectors[1:].sum(axis=0, keepdims=True))])
+        self._start.values[row], self._pieces.values[row] = self._vectors.extend(vectors), len(vectors) - 1
+        self._signs.extend(np.packbits(vectors[1:] > 0, axis=1))
+        self._owners.extend(np.full(len(vectors) - 1, row))
 
-    def similarity(self, vector: Vectors, size: int) -> Scores:
-        """For each of `size` rows, the cosine of its nearest vector."""
-        asked, scale = _quantise(vector[None])
-        dots = np.asarray(simsimd.cdist(asked, self._vectors.values, "dot", out_dtype="float32"))[0]
-        best = np.zeros(size, np.float32)
-        np.maximum.at(best, self._owners.values, dots * self._scales.values * scale)
-        return best
+    def forget(self, row: int) -> None:
+        start = self._start.values[row]
+        self._vectors.codes.values[start : start + 1 + self._pieces.values[row]] = 0
+        self._signs.values[self._owners.values == row] = 0
+
+    def of_content(self, row: int) -> Vectors:
+        start = self._start.values[row] + 1
+        span = slice(start, start + self._pieces.values[row])
+        vectors: Vectors = self._vectors.codes.values[span] * self._vectors.scales.values[span, None]
+        return vectors
+
+    def to_intent(self, asked: Vectors, rows: Rows) -> Scores:
+        return self._vectors.cosines(asked, self._start.values[rows])
+
+    def to_content(self, asked: Vectors, rows: Rows) -> Scores:
+        """The cosine of each row's nearest piece."""
+        pieces = self._pieces.values[rows]
+        first = self._start.values[rows] + (pieces > 0)
+        if pieces.max() <= 1:
+            return self._vectors.cosines(asked, first)
+        pieces = np.maximum(pieces, 1)
+        offsets = pieces.cumsum() - pieces
+        places = np.repeat(first - offsets, pieces) + np.arange(pieces.sum())
+        nearest: Scores = np.maximum.reduceat(self._vectors.cosines(asked, places), offsets, axis=1)
+        return nearest
+
+    def roughly_nearest(self, asked: Vectors, among: Mask, count: int) -> Rows:
+        """About `count` rows for each vector, by signs alone: ten times as quick, and good enough for a shortlist."""
+        signs = np.packbits(asked > 0, axis=1)
+        distances = np.asarray(simsimd.cdist(signs, self._signs.values, "hamming", dtype="bin8", out_dtype="float32"))
+        nearness = (8 * signs.shape[1] - distances) * among.take(self._owners.values)
+        rows: Rows = self._owners.values[np.concatenate([largest(each, count) for each in nearness])].astype(np.intp)
+        return rows
 
 
-def _quantise(vectors: Vectors) -> tuple[np.typing.NDArray[np.int8], Scores]:
+def _quantise(vectors: Vectors) -> tuple[NDArray[np.int8], Scores]:
     scales = np.maximum(np.abs(vectors).max(axis=1), 1e-9) / 127
     return np.rint(vectors / scales[:, None]).astype(np.int8), scales

@@ -18,6 +18,16 @@ logger = logging.getLogger(__name__)
 
 _LONGEST_TEXT = 2000
 _TEXTS_PER_TURN = 128
+_UNRELATED = (
+    "The invoice is due at the end of the month.",
+    "Otters sleep holding hands.",
+    "Upgrade the kernel before the next reboot.",
+    "Her violin was made in Cremona.",
+    "Simmer the lentils with two bay leaves.",
+    "The away team won on penalties.",
+    "Glaciers carved this valley.",
+    "Jurors may not discuss the case.",
+)
 
 
 class Written(Protocol):
@@ -34,6 +44,8 @@ class Embedding:
     def __init__(self, embedder: Embedder) -> None:
         self._embedder = embedder
         self.name = embedder.name
+        self.floor = _floor_of(embedder)
+        """The cosine of unrelated texts, which is near 0 for some models and over 0.7 for others."""
         # Two lanes, so that no ATTUNE waits behind a batch of units.
         self._asking = ThreadPoolExecutor(2, "embed-asking")
         self._recording = ThreadPoolExecutor(2, "embed-recording")
@@ -79,3 +91,8 @@ class Embedding:
             return None
         self._recent.update({(query, text): known[text].copy() for text in recurring})
         return [known[text] for text in (*recurring, *once)]
+
+
+def _floor_of(embedder: Embedder) -> float:
+    cosines = embedder.embed(_UNRELATED, query=True) @ embedder.embed(_UNRELATED).T
+    return float(cosines[~np.eye(len(_UNRELATED), dtype=bool)].mean().clip(0, 0.95))

@@ -3,6 +3,7 @@
 import hmac
 from dataclasses import dataclass
 
+from attune_field.index.follower import FieldIndex
 from attune_field.node import Node
 from attune_field.security.tokens import digest
 from attune_field.security.visibility import ANYONE, Viewer
@@ -31,6 +32,9 @@ class Caller:
     def db(self) -> Reader:
         return self.node.store.read(self.key.field)
 
+    async def index(self) -> FieldIndex:
+        return await self.node.index(self.key.field, self.head)
+
     def owns(self, agent: Agent) -> bool:
         return agent.key_id == self.key.id or self.key.authority >= Authority.HUMAN
 
@@ -48,8 +52,12 @@ class Actor:
         return self.agent.id
 
     @property
+    def sessions(self) -> tuple[str | None, ...]:
+        return (self.session_id,)
+
+    @property
     def viewer(self) -> Viewer:
-        return Viewer(self.id, self.authority, (self.session_id,))
+        return Viewer(self.id, self.authority, self.sessions)
 
     def require(self, authority: Authority, deed: str) -> None:
         if self.authority < authority:

@@ -1,7 +1,7 @@
 """What one subscriber is told of the log's events."""
 
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,6 +9,8 @@ from attune_field.index.follower import FieldIndex
 from attune_field.operations.access import Actor, Caller
 from attune_field.push.cursors import cursor_of
 from attune_field.ranking.need import Need
+from attune_field.ranking.selection import rounded
+from attune_field.ranking.view import View
 from attune_field.store import conflicts, units
 from attune_field.store.conflicts import StoredConflict
 from attune_field.store.log import Event
@@ -41,7 +43,9 @@ async def notices(subscriber: Subscriber, events: list[Event]) -> dict[int, Noti
     events = [event for event in events if event.kind in subscription.events]
     if not events:
         return {}
-    need = await caller.node.embed(Need.of(agent.id, agent.role, agent.interests, task_id=agent.current_task_id))
+    need = await caller.node.embed(
+        replace(Need.of(agent.id, agent.role, agent.interests), task_id=agent.current_task_id)
+    )
     index = await caller.node.index(caller.key.field, events[-1])
     verdicts = [
         verdict
@@ -88,9 +92,10 @@ def _judge(subscriber: Subscriber, need: Need, index: FieldIndex, event: Event) 
     own = any(label.author == actor.id for label in labels)
     if not actor.viewer.sees(*labels, *behind) or (own and event.kind == "memory.recorded"):
         return None
-    score = max(ranker.rank(need, space, np.array([row]), event.epoch).scores[0] for space, row in places)
+    views = [(View(space, actor.viewer.sees, event.epoch), row) for space, row in places]
+    score = max(rounded(ranker.rank(need, view, np.array([row])).scores)[0] for view, row in views)
     by = event.facts.get("replaced_by")
-    return _Verdict(event, round(float(score), 4), own, by if by and actor.viewer.sees(index.label(by)) else None)
+    return _Verdict(event, float(score), own, by if by and actor.viewer.sees(index.label(by)) else None)
 
 
 def _summary(verdict: _Verdict, its_units: dict[str, StoredUnit], its_conflicts: dict[str, StoredConflict]) -> str:

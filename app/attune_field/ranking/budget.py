@@ -8,11 +8,9 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from attune_field.ranking.forms import SHORT, Form, Forms, cost_of
-from attune_field.ranking.summary import summarise
-from attune_protocol.attunement import Format, ScopedUnit, UnitRef
+from attune_protocol.attunement import Format, ScopedUnit
 from attune_protocol.conflicts import Conflict
 from attune_protocol.errors import InvalidPayload
-from attune_protocol.units import Confidence, MemoryUnit
 
 _SUMMARY_SHARE = 0.8
 """How much of a long unit's worth is in its summary."""
@@ -181,43 +179,3 @@ def _steps(offer: _Offer) -> list[_Step]:
     summary = _SUMMARY_SHARE * offer.worth / (SHORT + conflicts)
     rest = (1 - _SUMMARY_SHARE) * offer.worth / (size - SHORT)
     return [_Step(summary, offer, Forms.usual), _Step(min(summary, rest), offer, Forms.most)]
-
-
-class Budget:
-    def __init__(self, max_tokens: int | None, wanted_terms: Collection[str]) -> None:
-        self._limit = max_tokens or math.inf
-        self._wanted_terms = wanted_terms
-        self.record: list[ScopedUnit] = []
-        self.conflicts: dict[str, Conflict] = {}
-        self.used = 0
-
-    def offer(self, entry: ScopedUnit, conflicts: Sequence[Conflict], format: Format) -> bool:
-        """Take the unit, as a summary if it must be, together with its conflicts. Else take neither."""
-        new = [conflict for conflict in conflicts if conflict.id not in self.conflicts]
-        overhead = sum(map(cost_of, new))
-        room = self._limit - self.used - overhead
-        shaped = self._shape(entry, format, room)
-        if shaped is None or (cost := cost_of(shaped)) > room:
-            return False
-        self.record.append(shaped)
-        self.conflicts.update({conflict.id: conflict for conflict in new})
-        self.used += cost + overhead
-        return True
-
-    def offer_conflict(self, conflict: Conflict) -> None:
-        if conflict.id not in self.conflicts and self.used + (cost := cost_of(conflict)) <= self._limit:
-            self.conflicts[conflict.id] = conflict
-            self.used += cost
-
-    def _shape(self, entry: ScopedUnit, format: Format, room: float) -> ScopedUnit | None:
-        unit = entry.memory_unit
-        if format == "ids_only" or not isinstance(unit, MemoryUnit):
-            return entry.model_copy(update={"memory_unit": UnitRef(id=unit.id), "format": "ids_only"})
-        if format == "full" and (room == math.inf or cost_of(entry) <= room):
-            return entry
-        confidence = Confidence(score=unit.confidence.score) if unit.confidence else None
-        brief = unit.model_copy(update={"content": "", "confidence": confidence})
-        shaped = entry.model_copy(update={"memory_unit": brief, "format": "summary"})
-        tokens = int(min(room - cost_of(shaped), 160))
-        brief.content = summarise(unit.content, self._wanted_terms, tokens) or ""
-        return shaped if brief.content else None

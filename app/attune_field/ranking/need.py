@@ -1,16 +1,20 @@
 """What an agent needs, in the form that a ranker takes."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import Literal, Self
 
-from attune_field.index.terms import terms
+from attune_field.index.terms import spellings
 from attune_field.models.embedder import Vectors
+from attune_field.ranking.mentions import Period, mentions_in
 
 DEFAULT_RECENCY_WEIGHT = 0.2
 
 _HINT_READ = 2000
 _INTEREST_READ = 256
+_TERMS_READ = 64
 
 
 @dataclass(frozen=True)
@@ -19,43 +23,45 @@ class Topic:
 
     kind: Literal["hint", "role", "interest"]
     text: str
-    vector: Vectors | None = None
-    """None when there is no embedder."""
 
     @cached_property
-    def terms(self) -> list[str]:
-        return terms(self.text)
+    def words(self) -> dict[str, str]:
+        """Its search terms, each with the word that gave it."""
+        return dict(list(spellings(self.text).items())[:_TERMS_READ])
 
 
 @dataclass(frozen=True)
 class Need:
     agent_id: str
     topics: tuple[Topic, ...]
-    task_id: str | None
-    recency_weight: float
+    """The hint if there is one, then the role, then each interest."""
+    task_id: str | None = None
+    prerequisites: Sequence[str] = ()
+    """The tasks that the active one depends on."""
+    recency_weight: float = DEFAULT_RECENCY_WEIGHT
+    authors: dict[str, float] = field(default_factory=dict)
+    period: Period | None = None
+    """With `authors`, what the hint named."""
+    vectors: Vectors | None = None
+    """One for each topic, or None when there is no embedder."""
+    floor: float = 0
+    """The cosine that this embedder gives to unrelated texts."""
 
     @classmethod
-    def of(
-        cls,
-        agent_id: str,
-        role: str,
-        interests: list[str],
-        hint: str | None = None,
-        task_id: str | None = None,
-        recency_weight: float | None = None,
-    ) -> Self:
-        topics = [
-            Topic("hint", (hint or "")[:_HINT_READ]),
-            Topic("role", role.replace("_", " ").replace("-", " ").strip() or role),
-            *(Topic("interest", interest[:_INTEREST_READ]) for interest in interests),
-        ]
-        weight = DEFAULT_RECENCY_WEIGHT if recency_weight is None else recency_weight
-        return cls(agent_id, tuple(topic for topic in topics if topic.text.strip()), task_id, weight)
+    def of(cls, agent_id: str, role: str, interests: Iterable[str]) -> Self:
+        role = role.replace("_", " ").replace("-", " ").strip() or role
+        stated = [Topic("interest", interest[:_INTEREST_READ]) for interest in interests if interest.strip()]
+        return cls(agent_id, (Topic("role", role), *stated))
 
-    def with_vectors(self, vectors: Vectors) -> Self:
-        pairs = zip(self.topics, vectors, strict=True)
-        return replace(self, topics=tuple(replace(topic, vector=vector) for topic, vector in pairs))
+    def with_hint(self, hint: str | None, authors: Iterable[str]) -> Self:
+        """`authors` are the agents that it might name."""
+        if not (hint := (hint or "").strip()[:_HINT_READ]):
+            return self
+        found = mentions_in(hint, authors, datetime.now(UTC))
+        return replace(
+            self, topics=(Topic("hint", found.rest), *self.topics), authors=found.authors, period=found.period
+        )
 
     @property
-    def has_vectors(self) -> bool:
-        return self.topics[0].vector is not None
+    def hint(self) -> Topic | None:
+        return self.topics[0] if self.topics[0].kind == "hint" else None

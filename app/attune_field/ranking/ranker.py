@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from attune_field.index.column import Rows, Scores
-from attune_field.index.space import Space
 from attune_field.ranking.need import Need
+from attune_field.ranking.view import View
 
 
 @dataclass(frozen=True)
@@ -21,9 +21,12 @@ class Ranking:
     scores: Scores
     """From 0 to 1, and absolute: 0.6 means "likely needed" whatever else the space holds."""
     explain: Callable[[int], Explanation]
-    """Takes a place in `rows`. Only called for the units that are given out."""
+    """Takes a place in `rows`. Only called for the units that may be given out."""
 
 
 class Ranker(Protocol):
-    def rank(self, need: Need, space: Space, rows: Rows, epoch: int) -> Ranking:
-        """Score these rows, with the space as it stood at `epoch`. ATTUNE and push both call this."""
+    def rank(self, need: Need, view: View, rows: Rows, best: int | None = None) -> Ranking:
+        """Score these rows, which are in order and never none. ATTUNE and push both call this.
+
+        With `best`, it may leave out rows that are unlikely to be among so many best.
+        """

@@ -1,28 +1,48 @@
 """Which units a scope asks for, before any is scored."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 import numpy as np
 
-from attune_field.index.column import Mask, Rows
-from attune_field.index.space import TYPES, Space
-from attune_field.labels import Label
+from attune_field.index.column import Mask
+from attune_field.index.space import TYPES
+from attune_field.ranking.view import View
 from attune_protocol.attunement import Scope, TemporalLayer
 
 
-def in_scope(space: Space, scope: Scope, wanted: Callable[[Label], bool], since: int, epoch: int) -> Rows:
-    """The rows recorded after `since` that were live at `epoch`."""
-    mask = space.where(lambda label: wanted(label) and (not scope.types or label.type in scope.types))
-    mask &= space.retired_at.values > epoch
+def in_scope(view: View, scope: Scope, agent_id: str, since: int, finished_tasks: Collection[str] = ()) -> Mask:
+    """Of the live rows, those recorded after `since`."""
+    mask = view.live & view.space.where(
+        lambda label: (scope.include_own or label.author != agent_id) and (not scope.types or label.type in scope.types)
+    )
+    mask[: view.space.size_at(since)] = False
     if scope.temporal_layers:
-        mask &= np.logical_or.reduce([_in_layer(space, layer, epoch) for layer in scope.temporal_layers])
-    start = space.size_at(since)
-    return start + np.flatnonzero(mask[start : space.size_at(epoch)])
+        layers = _layers(view, finished_tasks)
+        mask &= np.logical_or.reduce([layers[layer] for layer in scope.temporal_layers])
+    return mask
 
 
-def _in_layer(space: Space, layer: TemporalLayer, epoch: int) -> Mask:
-    kind = space.type.values
-    unanswered = (kind == TYPES.index("question")) & (space.answered_at.values > epoch)
-    future: Mask = (kind == TYPES.index("intention")) | unanswered
-    # The past is the units of finished tasks, and only a coordinated task can finish.
-    return {"future": future, "present": ~future, "past": np.zeros_like(future)}[layer]
+def fold_repeats(view: View, mask: Mask, contested: Callable[[str], object]) -> dict[int, int]:
+    """Of each set of true repeats, leave only the newest in the mask, and any that has a conflict of its own.
+
+    Returns how many units each newest one stands for.
+    """
+    space = view.space
+    rows = np.flatnonzero(mask & space.repeated.values)[::-1]
+    if not len(rows):
+        return {}
+    disputed = [row for row in rows[space.disputed.values[rows]].tolist() if contested(space.ids[row])]
+    rows = rows[~np.isin(rows, disputed)]
+    _, places, counts = np.unique(space.original.values[rows], return_index=True, return_counts=True)
+    mask[rows] = False
+    mask[rows[places]] = True
+    return dict(zip(rows[places].tolist(), counts.tolist(), strict=True))
+
+
+def _layers(view: View, finished_tasks: Collection[str]) -> dict[TemporalLayer, Mask]:
+    space = view.space
+    unanswered = space.type.values == TYPES.index("question")
+    unanswered[space.links.targets("answers", view.live)] = False
+    future = (space.type.values == TYPES.index("intention")) | unanswered
+    past = np.isin(space.task.values, [space.tasks[each] for each in finished_tasks if each in space.tasks]) & ~future
+    return {"future": future, "past": past, "present": ~(future | past)}

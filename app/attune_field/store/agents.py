@@ -50,12 +50,12 @@ _STANDING = (
 
 
 async def standing(db: Reader, agent_id: str, session_id: str | None) -> Standing | None:
-    memo = db.memo if isinstance(db, Transaction) else {}
     key = (Standing, agent_id, session_id)
-    if key not in memo:
-        row = await db.first(_STANDING, agent_id=agent_id, session_id=session_id)
-        memo[key] = row and Standing(_agent(row), is_member=row["session_id"] == session_id)
-    found: Standing | None = memo[key]
+    found: Standing | None = db.memo.get(key)
+    if found is None and (row := await db.first(_STANDING, agent_id=agent_id, session_id=session_id)):
+        found = Standing(_agent(row), is_member=row["session_id"] == session_id)
+        if found.is_member:
+            db.memo[key] = found
     return found
 
 

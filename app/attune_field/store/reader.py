@@ -16,9 +16,18 @@ def in_field(table: Table) -> ColumnElement[bool]:
 class Reader:
     """Takes a connection for one statement at a time, so none is held while a model runs or a client reads."""
 
-    def __init__(self, database: Database, field: str) -> None:
+    def __init__(self, database: Database, field: str, memo: dict[Any, Any] | None = None) -> None:
         self._database = database
         self.field = field
+        self._memo = memo
+
+    @property
+    def memo(self) -> dict[Any, Any]:
+        """For look-ups that are worth keeping. A plain reader keeps none."""
+        return {} if self._memo is None else self._memo
+
+    def remembering(self) -> "Reader":
+        return Reader(self._database, self.field, {})
 
     async def all(self, statement: Executable, **values: Any) -> Sequence[RowMapping]:
         return (await self._database.query(statement, {"this_field": self.field, **values})).mappings().all()

@@ -30,8 +30,7 @@ class Transaction(Reader):
         self.position = position
         self.epoch = epoch
         self.changes = 0
-        self.memo: dict[Any, Any] = {}
-        """For look-ups that many writes of one transaction share. `change` empties it."""
+        self._memo = {}  # Shared by the writes of one transaction. `change` empties it.
 
     @classmethod
     async def begin(cls, connection: AsyncConnection, field: str) -> Self:

@@ -1,0 +1,60 @@
+"""The field as one agent sees it at one epoch, statuses and conflicts included."""
+
+from collections.abc import Iterable, Sequence
+
+from attune_field.index.follower import Dispute, FieldIndex
+from attune_field.operations.access import Actor
+from attune_field.operations.statuses import shown_status
+from attune_field.ranking.budget import Candidate
+from attune_field.ranking.selection import Pick
+from attune_field.ranking.view import View
+from attune_field.store import conflicts
+from attune_protocol.attunement import ScopedUnit
+from attune_protocol.conflicts import Conflict
+
+
+class Outlook:
+    def __init__(self, index: FieldIndex, actor: Actor, as_of_epoch: int | None = None) -> None:
+        self.index, self._actor, self._viewer = index, actor, actor.viewer
+        self.epoch = index.mark.epoch if as_of_epoch is None else min(index.mark.epoch, as_of_epoch)
+
+    def views(self) -> list[View]:
+        spaces = (self.index.spaces.get(session_id) for session_id in self._actor.sessions)
+        return [View(space, self._viewer.sees, self.epoch) for space in spaces if space]
+
+    def own_conflicts(self) -> list[str]:
+        return self._open(self.index.disputes_of.get(self._actor.id, ()))
+
+    def conflicts_over(self, unit_id: str) -> list[str]:
+        return self._open(self.index.disputes_over.get(unit_id, ()))
+
+    async def conflicts(self, ids: Sequence[str]) -> dict[str, Conflict]:
+        """As they stood: any that has been resolved since was still open."""
+        found = {key: each.conflict for key, each in (await conflicts.by_ids(self.index.db, ids)).items()}
+        for conflict in found.values():
+            if conflict.status == "resolved":
+                conflict.status, conflict.resolution = "detected", None
+        return found
+
+    async def candidates(self, picks: Sequence[Pick]) -> list[Candidate]:
+        disputes = {pick.unit_id: self.conflicts_over(pick.unit_id) for pick in picks}
+        stored = await self.index.bodies.by_ids(list(disputes))
+        found = await self.conflicts([conflict_id for each in disputes.values() for conflict_id in each])
+        candidates = []
+        for pick in picks:
+            unit, held_by = stored[pick.unit_id].unit, disputes[pick.unit_id]
+            unit.status = shown_status(unit, contested=bool(held_by), embedded=bool(stored[unit.id].embedder))
+            repeated = f" It was recorded {pick.repeats} times." if pick.repeats > 1 else ""
+            entry = ScopedUnit(
+                memory_unit=unit,
+                relevance_score=pick.score,
+                relevance_reason=pick.explanation.reason + repeated,
+                signals=pick.explanation.signals,
+                format="full",
+                repeats=pick.repeats,
+            )
+            candidates.append(Candidate(entry, [found[conflict_id] for conflict_id in held_by], pick.binding))
+        return candidates
+
+    def _open(self, disputes: Iterable[Dispute]) -> list[str]:
+        return [each.id for each in disputes if each.is_open(self.epoch) and self._viewer.sees(*each.labels)]

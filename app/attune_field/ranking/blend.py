@@ -1,0 +1,78 @@
+"""The built-in ranker: add up what the signals say as log-odds, and then let age have the say that was asked for."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from attune_field.index.column import Rows, Scores
+from attune_field.ranking.match import Matcher
+from attune_field.ranking.need import Need
+from attune_field.ranking.ranker import Explanation, Ranking
+from attune_field.ranking.scene import Scene
+from attune_field.ranking.shortlist import shortlist
+from attune_field.ranking.signals import BUILT_IN, HINTED_BIAS, UNHINTED_BIAS
+from attune_field.ranking.signals.signal import Signal, listed
+from attune_field.ranking.view import View
+
+_HALF_AS_FRESH = 10
+"""How many later units it takes."""
+_REASONS = 3
+_WORTH_SAYING = 0.3
+"""Of the strongest signal."""
+_LEAST_EVIDENCE = 0.5
+_WEAK = 0.25
+
+
+class Blend:
+    def __init__(self, signals: Sequence[Signal] = BUILT_IN) -> None:
+        self.signals = signals
+
+    def rank(self, need: Need, view: View, rows: Rows, best: int | None = None) -> Ranking:
+        matcher = Matcher(need, view)
+        scene = Scene(matcher, rows if best is None else shortlist(matcher, rows, best))
+        evidence = self.evidence(scene)
+        log_odds = (HINTED_BIAS if need.hint else UNHINTED_BIAS) + evidence.sum(axis=0)
+        pull = need.recency_weight**2
+        relevance = (1 - pull) * (1 + np.tanh(log_odds / 2)) / 2
+        recency = pull / (1 + np.maximum(view.size - 1 - scene.rows, 0) / _HALF_AS_FRESH)
+
+        def explain(place: int) -> Explanation:
+            return self._explain(
+                scene, place, evidence[:, place].tolist(), float(relevance[place]), float(recency[place])
+            )
+
+        return Ranking(scene.rows, relevance + recency, explain)
+
+    def evidence(self, scene: Scene) -> Scores:
+        """A line for each signal, and a column for each row."""
+        evidence = np.zeros((len(self.signals), len(scene.rows)))
+        for line, signal in zip(evidence, self.signals, strict=True):
+            weight = signal.hinted if scene.need.hint else signal.unhinted
+            if weight and (values := signal.measure(scene)) is not None:
+                np.multiply(values, weight, out=line)
+        return evidence
+
+    def _explain(
+        self, scene: Scene, place: int, evidence: list[float], relevance: float, recency: float
+    ) -> Explanation:
+        spoke = sorted(((value, at) for at, value in enumerate(evidence) if value > 0), reverse=True)
+        total = sum(value for value, _ in spoke)
+        shares = {self.signals[at].name: relevance * value / total for value, at in spoke} | {"recency": recency}
+
+        least = max(_LEAST_EVIDENCE, _WORTH_SAYING * spoke[0][0]) if spoke else 0
+        why = [self.signals[at].explain for value, at in spoke[:_REASONS] if value >= least]
+        clauses = list(dict.fromkeys(each if isinstance(each, str) else each(scene, place) for each in why))
+        if recency > _WORTH_SAYING * relevance and recency > 0.05:
+            clauses = ["is recent", *clauses[: _REASONS - 1]]
+        row = scene.rows[place]
+        kind = ("draft " if scene.space.draft.values[row] else "") + scene.space.label(row).type.replace("_", " ")
+        return Explanation(
+            _sentence(kind, clauses, weak=relevance + recency < _WEAK),
+            {name: round(share, 2) for name, share in shares.items() if share >= 0.005},
+        )
+
+
+def _sentence(kind: str, clauses: list[str], *, weak: bool) -> str:
+    if not clauses:
+        return f"Little ties this {kind} to what you asked for."
+    return f"This {kind} {'is a weak match, though it ' if weak else ''}{listed(clauses)}."

@@ -1,0 +1,51 @@
+"""BM25, as a share of the best that a unit of average length could do, so that it means the same in any space."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from attune_field.index.column import Rows, Scores
+from attune_field.ranking.view import View
+
+_K1 = 1.2
+_B = 0.6
+
+
+class KeywordMatch:
+    def __init__(self, view: View, terms: Sequence[str]) -> None:
+        self._view, self.terms = view, terms
+        self.postings = view.space.keywords.find(terms, view.filter)
+        holders = np.bincount(self.postings.terms, minlength=len(terms))
+        self.rarity: Scores = np.log1p((view.count + 1) / (holders + 1))
+        self.shares: Scores = self.rarity / (self.rarity.sum() or 1)
+
+    @cached_property
+    def scores(self) -> Scores:
+        """For every row of the space."""
+        terms, rows, counts = self.postings
+        lengths = self._view.space.keywords.lengths.values
+        damping = _K1 * (1 - _B) + (_K1 * _B / self._view.mean_length) * lengths[rows]
+        worth = ((_K1 + 1) * self.shares)[terms] * counts / (counts + damping)
+        return np.bincount(rows, worth, len(lengths)).astype(np.float32)
+
+    @cached_property
+    def held(self) -> NDArray[np.uint64]:
+        """For every row of the space, a bit for each of the first 64 terms."""
+        held = np.zeros(len(self._view.space), np.uint64)
+        np.add.at(held, self.postings.rows, np.uint64(1) << self.postings.terms.astype(np.uint64))
+        return held
+
+    def share_of(self, held: NDArray[np.uint64]) -> Scores:
+        """How much of what was asked for such bits cover."""
+        bits = np.unpackbits(
+            held.astype("<u8").view(np.uint8).reshape(-1, 8), axis=1, count=len(self.terms), bitorder="little"
+        )
+        covered: Scores = (bits * self.shares).sum(axis=1)
+        return covered
+
+    def in_row(self, row: int) -> list[str]:
+        """The rarest first."""
+        found: Rows = self.postings.terms[self.postings.rows == row]
+        return [self.terms[place] for place in sorted(found.tolist(), key=lambda place: -self.rarity[place])]

@@ -1,0 +1,112 @@
+"""The authors and the dates that a hint names. They are matched as such, and taken out of what is searched for."""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from attune_field.index.column import Scores
+from attune_field.index.traits import MONTHS
+
+_DAY = 86400
+_MONTH = "(?P<month>" + "|".join(f"{name[:3]}(?:{name[3:]})?" for name in MONTHS) + r"|sept)\b\.?"
+_DATE = r"(?P<day>[0-3]?\d)(?:st|nd|rd|th)?\b"
+_YEAR = r"(?P<year>(?:19|20)\d\d)\b"
+_LEAD = r"\b(?:(?:in|on|during|around)\s+)?(?:the\s+)?"
+# The most exact first.
+_DATES = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        rf"{_LEAD}{_YEAR}-(?P<month>\d\d)-(?P<day>\d\d)\b",
+        rf"{_LEAD}{_DATE}\s+(?:of\s+)?{_MONTH}(?:,?\s*{_YEAR})?",
+        rf"{_LEAD}{_MONTH}\s+{_DATE}(?:,?\s*{_YEAR})?",
+        rf"{_LEAD}{_MONTH},?\s+{_YEAR}",
+        rf"\b(?:in|during|of|early|late|mid)[\s-]+{_MONTH}",
+        rf"\b(?:in|during)\s+{_YEAR}",
+        r"\b(?P<ago>today|yesterday|last week)\b",
+    )
+]
+_DAYS_AGO = {"today": (0, 1), "yesterday": (1, 1), "last week": (10, 8)}
+_WORDS = re.compile(r"[^\W_]+")
+
+
+@dataclass(frozen=True)
+class Period:
+    said: str
+    start: datetime
+    days: int
+    any_year: bool = False
+
+    def nearness(self, moments: NDArray[np.float64]) -> Scores:
+        """People tell of things afterwards, so it fades more slowly after the period than before it."""
+        since = (moments - self.start.timestamp()) / _DAY
+        if self.any_year:
+            since = (since + 90) % 365.2425 - 90
+        sharpness = 1 if self.days < 28 else 0.7 if self.days < 365 else 0.3
+        nearness: Scores = sharpness * np.exp(np.minimum(since / 2, 0) + np.minimum((self.days - since) / 7, 0))
+        return nearness
+
+
+@dataclass(frozen=True)
+class Mentions:
+    rest: str
+    authors: dict[str, float]
+    """How surely each is named."""
+    period: Period | None
+
+
+def mentions_in(hint: str, authors: Iterable[str], now: datetime) -> Mentions:
+    period = _period_in(hint, now)
+    rest = hint.replace(period.said, "") if period else hint
+    words, named, names = set(_WORDS.findall(hint.casefold())), {}, []
+    for author in authors:
+        first, pattern = _name_of(author)
+        if first in words and (found := pattern.search(hint)):
+            # An agent called "billing" is not named by every hint about billing.
+            surely = _is_a_name(found, author)
+            named[author] = 1 if surely else 0.3
+            names += [pattern] * surely
+    for pattern in names:
+        rest = pattern.sub("", rest)
+    return Mentions(" ".join(rest.split()) if _WORDS.search(rest) else hint, named, period)
+
+
+@lru_cache(maxsize=4096)
+def _name_of(author: str) -> tuple[str, re.Pattern[str]]:
+    """An id may be written with spaces, and without the number that ends it."""
+    words = _WORDS.findall(author) or [author]
+    number = words.pop() if len(words) > 1 and words[-1].isdigit() else None
+    # With another number it is another agent.
+    ending = rf"(?:[-_ ]{number}|(?![-_]\d))" if number else ""
+    name = r"[\W_]".join(map(re.escape, words))
+    return words[0].casefold(), re.compile(rf"@?\b{name}{ending}\b(?:['\u2019]s\b)?", re.IGNORECASE)
+
+
+def _is_a_name(found: re.Match[str], author: str) -> bool:
+    said, opens_sentence = found[0], found.string[: found.start()].rstrip()[-1:] in ("", ".", "?", "!")
+    capitalised = said[0].isupper() and not said.isupper() and (author[0].isupper() or not opens_sentence)
+    return capitalised or not said.replace(" ", "").isalpha()
+
+
+def _period_in(hint: str, now: datetime) -> Period | None:
+    for pattern in _DATES:
+        if found := pattern.search(hint):
+            with suppress(ValueError):  # Such as 31 June.
+                return _period_of(found, now)
+    return None
+
+
+def _period_of(found: re.Match[str], now: datetime) -> Period:
+    ago, year, month, day = (found.groupdict().get(name) for name in ("ago", "year", "month", "day"))
+    if ago:
+        back, days = _DAYS_AGO.get(ago.lower(), (0, 1))
+        return Period(found[0], now.replace(hour=0, minute=0, second=0) - timedelta(back), days)
+    if month and not month.isdigit():
+        month = 1 + [name[:3] for name in MONTHS].index(month[:3].lower())
+    start = datetime(int(year or 2024), int(month or 1), int(day or 1), tzinfo=UTC)  # 2024 has a 29 February.
+    return Period(found[0], start, 1 if day else 31 if month else 366, any_year=not year)

@@ -1,0 +1,74 @@
+"""All that a signal can look at: the need, the view, the rows to score, and how these and their context match."""
+
+from functools import cached_property
+
+import numpy as np
+
+from attune_field.index.column import Mask, Rows, Scores
+from attune_field.index.links import Ties
+from attune_field.index.space import NO_ROW
+from attune_field.ranking.keywords import KeywordMatch
+from attune_field.ranking.match import Match, Matcher
+from attune_field.ranking.view import View
+
+_RARE = 200
+
+
+class Scene:
+    def __init__(self, matcher: Matcher, rows: Rows) -> None:
+        self.matcher, self.rows = matcher, rows
+        self.need, self.view, self.space = matcher.need, matcher.view, matcher.view.space
+        self.match = Match(matcher, rows)
+
+    @cached_property
+    def neighbours(self) -> Rows:
+        return neighbours_of(self.view, self.rows)
+
+    @cached_property
+    def in_thread(self) -> Mask:
+        """Which neighbours share the row's purpose. Such a run is one train of thought, or a conversation."""
+        purpose = self.space.purpose.values
+        same: Mask = (self.neighbours != NO_ROW) & (purpose[self.neighbours] == purpose[self.rows])
+        return same
+
+    @cached_property
+    def ties(self) -> Ties:
+        """Relations from the rows, given by their places, to any live row."""
+        near, far = self.space.links.ties(self.view.mask_of(self.rows), self.view.live)
+        return Ties(self.rows.searchsorted(near), far)
+
+    @cached_property
+    def fit(self) -> Scores:
+        """For the rows and for all that is next to them or tied to them. Indexed by row, and 0 for `NO_ROW`."""
+        fit = np.zeros(len(self.space) + 1, np.float32)
+        others = np.zeros(len(fit), np.bool_)
+        others[self.neighbours] = others[self.ties.far] = True
+        others[self.rows] = others[NO_ROW] = False
+        rest = np.flatnonzero(others)
+        fit[rest], fit[self.rows] = self.matcher.fit(rest), self.match.fit
+        return fit
+
+    @cached_property
+    def own(self) -> Mask:
+        """The live rows of the agent itself."""
+        return self.space.where(lambda label: label.author == self.need.agent_id) & self.view.live
+
+    @cached_property
+    def own_terms(self) -> KeywordMatch:
+        """The rare terms of its latest units."""
+        latest = self.space.latest_terms.get(self.need.agent_id, ())
+        terms = dict.fromkeys(term for row, each in latest if self.view.live[row] for term in each)
+        return KeywordMatch(self.view, self.space.keywords.rare(list(terms), self.view.filter, _RARE))
+
+    def author(self, row: int) -> str:
+        return self.space.label(row).author
+
+
+def neighbours_of(view: View, rows: Rows) -> Rows:
+    """Four lines: the live rows that come one and two before each row in its task, and one and two after."""
+    lines = []
+    for column in (view.space.before.values, view.space.after.values):
+        nearer = column[rows]
+        lines += [nearer, np.where(nearer == NO_ROW, NO_ROW, column[nearer])]
+    found = np.stack(lines)
+    return np.where(view.live[found], found, NO_ROW)

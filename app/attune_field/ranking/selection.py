@@ -1,0 +1,111 @@
+"""From all that an agent can see to the few units that it may be given, each with its reason."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from attune_field.index.column import Mask, Rows, Scores
+from attune_field.index.space import TYPES
+from attune_field.ranking.need import Need
+from attune_field.ranking.ranker import Explanation, Ranker, Ranking
+from attune_field.ranking.scoping import fold_repeats, in_scope
+from attune_field.ranking.view import View
+from attune_protocol.attunement import Scope
+
+_CONSTRAINT, _DIRECTIVE = TYPES.index("constraint"), TYPES.index("human_directive")
+_CONSTRAINT_BEARS = 0.5
+_DIRECTIVE_BEARS = 0.25
+"""With these scores they bear on the agent's work, even outside its task."""
+_STRETCH = 2000
+
+
+class Pick(NamedTuple):
+    unit_id: str
+    epoch: int
+    score: float
+    explanation: Explanation
+    repeats: int
+    binding: bool
+
+
+@dataclass
+class Selection:
+    picks: list[Pick] = field(default_factory=list)
+    """The best first, or with `catch_up` the oldest."""
+    available: int = 0
+    """How many passed the threshold. In a large space, of those that were scored."""
+
+
+@dataclass(frozen=True)
+class Selector:
+    ranker: Ranker
+    need: Need
+    scope: Scope
+    since: int
+    contested: Callable[[str], object]
+    finished_tasks: Collection[str] = ()
+
+    def select(self, views: Sequence[View], count: int) -> Selection:
+        """Scores are absolute, so those of several spaces can be sorted together."""
+        selection = Selection()
+        for view in views:
+            (self._oldest if self.scope.catch_up else self._best)(view, count, selection)
+        selection.picks.sort(key=lambda pick: pick.epoch if self.scope.catch_up else (-pick.score, -pick.epoch))
+        if self.scope.catch_up:
+            del selection.picks[count:]
+        return selection
+
+    def _best(self, view: View, count: int, selection: Selection) -> None:
+        mask = in_scope(view, self.scope, self.need.agent_id, self.since, self.finished_tasks)
+        repeats = fold_repeats(view, mask, self.contested)
+        if not len(rows := np.flatnonzero(mask)):
+            return
+        ranking = self.ranker.rank(self.need, view, rows, count)
+        scores, passed = self._passed(ranking)
+        order = passed[np.lexsort((-passed, -scores[passed]))]
+        binding = self._binding(view, ranking)
+        places = [*order[:count].tolist(), *order[count:][binding[order[count:]]][:count].tolist()]
+        selection.available += len(passed) if self.scope.relevance_threshold else len(rows)
+        for place, pick in zip(places, _picks(view, ranking, scores, places), strict=True):
+            selection.picks.append(pick._replace(repeats=repeats.get(ranking.rows[place], 1), binding=binding[place]))
+
+    def _oldest(self, view: View, count: int, selection: Selection) -> None:
+        rows = np.flatnonzero(in_scope(view, self.scope, self.need.agent_id, self.since, self.finished_tasks))
+        found = 0
+        for start in range(0, len(rows), _STRETCH):
+            ranking = self.ranker.rank(self.need, view, rows[start : start + _STRETCH])
+            scores, passed = self._passed(ranking)
+            selection.picks += _picks(view, ranking, scores, passed[: count - found].tolist())
+            if (found := found + len(passed)) > count:
+                break
+        selection.available += found if self.scope.relevance_threshold else len(rows)
+
+    def _passed(self, ranking: Ranking) -> tuple[Scores, Rows]:
+        scores = rounded(ranking.scores)
+        return scores, np.flatnonzero(scores >= (self.scope.relevance_threshold or 0))
+
+    def _binding(self, view: View, ranking: Ranking) -> Mask:
+        space, scores = view.space, ranking.scores
+        kind = space.type.values[ranking.rows]
+        in_task = space.task.values[ranking.rows] == (
+            space.tasks.get(self.need.task_id, -1) if self.need.task_id else -1
+        )
+        constraints = (kind == _CONSTRAINT) & (in_task | (scores >= _CONSTRAINT_BEARS))
+        directives = (kind == _DIRECTIVE) & (in_task | (scores >= _DIRECTIVE_BEARS))
+        binding: Mask = (constraints | directives) & ~space.draft.values[ranking.rows]
+        return binding
+
+
+def rounded(scores: Scores) -> Scores:
+    """As they are given out, which is what a threshold is held against."""
+    shown: Scores = np.nan_to_num(scores.astype(float)).clip(0, 1).round(4)
+    return shown
+
+
+def _picks(view: View, ranking: Ranking, scores: Scores, places: list[int]) -> Iterator[Pick]:
+    for place in places:
+        row = ranking.rows[place]
+        epoch = int(view.space.epoch.values[row])
+        yield Pick(view.space.ids[row], epoch, float(scores[place]), ranking.explain(place), 1, False)

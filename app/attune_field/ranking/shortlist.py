@@ -1,0 +1,67 @@
+"""In a large space, find quickly the few hundred rows that are worth scoring."""
+
+import numpy as np
+
+from attune_field.index.column import Mask, Rows, largest
+from attune_field.index.space import NO_ROW, TYPES
+from attune_field.ranking.match import Matcher
+from attune_field.ranking.scene import neighbours_of
+
+SCORED_WHOLE = 1000
+"""Up to so many rows are all scored."""
+
+_LEAST = 40
+_BY_MEANING = 8
+_BY_KEYWORD = 3
+
+
+def shortlist(matcher: Matcher, rows: Rows, best: int) -> Rows:
+    if len(rows) <= max(SCORED_WHOLE, 2 * best):
+        return rows
+    view, count = matcher.view, max(_LEAST, 2 * best)
+    asked = view.mask_of(rows)
+    seeds = _best_matches(matcher, view.live, count)
+    around = neighbours_of(view, seeds)
+    found = [seeds, around[around != NO_ROW], view.space.links.ties(view.mask_of(seeds), asked).far, rows[-best:]]
+    for among in _narrower(matcher, asked):
+        found.append(_best_matches(matcher, among, count))
+    chosen = np.unique(np.concatenate([*found, _rules(matcher, asked)[-_LEAST:]]))
+    kept: Rows = chosen[asked[chosen]]
+    return kept
+
+
+def _narrower(matcher: Matcher, asked: Mask) -> list[Mask]:
+    """Sets of rows whose best must be heard, even if the space as a whole has many better matches."""
+    need, space = matcher.need, matcher.view.space
+    sets = [asked] if 2 * np.count_nonzero(asked) < matcher.view.count else []
+    if need.task_id:
+        tasks = [space.tasks[each] for each in (need.task_id, *need.prerequisites) if each in space.tasks]
+        sets.append(asked & np.isin(space.task.values, tasks))
+    if need.authors:
+        sets.append(asked & space.where(lambda label: label.author in need.authors))
+    if need.period:
+        sets.append(asked & (need.period.nearness(space.happened.values) > 0.25))
+    return sets
+
+
+def _rules(matcher: Matcher, asked: Mask) -> Rows:
+    """Directives, and the constraints of the active task."""
+    space = matcher.view.space
+    rules = space.type.values == TYPES.index("human_directive")
+    if (task := space.tasks.get(matcher.need.task_id)) and matcher.need.task_id:
+        rules |= (space.type.values == TYPES.index("constraint")) & (space.task.values == task)
+    return np.flatnonzero(rules & asked)
+
+
+def _best_matches(matcher: Matcher, among: Mask, count: int) -> Rows:
+    need, topics = matcher.need, 1 if matcher.need.hint else None
+    if np.count_nonzero(among) <= count * _BY_MEANING:
+        rough = np.flatnonzero(among)
+    else:
+        words = np.maximum.reduce([each.scores for each in matcher.keywords[:topics]])
+        found = [largest(words * among, count * _BY_KEYWORD)]
+        if matcher.vectors and need.vectors is not None:
+            asked = need.vectors[:topics]
+            found.append(matcher.vectors.roughly_nearest(asked, among, max(count, count * _BY_MEANING // len(asked))))
+        rough = np.unique(np.concatenate(found))
+    return rough[np.argsort(matcher.fit(rough), kind="stable")[-count:]]

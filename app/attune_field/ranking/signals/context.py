@@ -1,0 +1,72 @@
+"""Signals of a unit's context. A better match lends to what is next to it or tied to it, and never takes away."""
+
+import numpy as np
+
+from attune_field.index.column import Scores
+from attune_field.index.space import NO_ROW, NO_TASK
+from attune_field.index.traits import Trait
+from attune_field.ranking.scene import Scene
+
+# In the order of `Scene.neighbours`.
+_REACH = np.array([[0.7], [0.6], [0.5], [0.25]], np.float32)
+_REPLY = 0.6
+"""What follows a question gets so much more from it."""
+_SMALL_TASK = 40
+
+
+def thread(scene: Scene) -> Scores | None:
+    if not scene.in_thread.any():
+        return None
+    lent = scene.fit[scene.neighbours] * scene.in_thread
+    asked = scene.space.traits.values[scene.neighbours[0]] & Trait.ASKS.value > 0
+    best: Scores = np.maximum((lent * _REACH).max(axis=0), lent[0] * (_REACH[0] + _REPLY) * asked)
+    return best
+
+
+def passage(scene: Scene) -> Scores | None:
+    """The hint's words may be spread over a thread."""
+    if not scene.in_thread.any():
+        return None
+    hint = scene.matcher.keywords[0]
+    own = hint.held[scene.rows]
+    around = np.bitwise_or.reduce(hint.held[scene.neighbours] * scene.in_thread, axis=0)
+    return hint.share_of(own | around) * scene.in_thread.any(axis=0)
+
+
+def neighbours(scene: Scene) -> Scores | None:
+    if (scene.neighbours == NO_ROW).all():
+        return None
+    return _gain(scene, scene.fit[scene.neighbours].max(axis=0))
+
+
+def task_words(scene: Scene) -> Scores | None:
+    """How much of the hint is somewhere in the unit's task. A large task holds every word, and so counts for less."""
+    task, hint = scene.space.task.values, scene.matcher.keywords[0]
+    if len(scene.space.tasks) == 1:
+        return None
+    held = np.zeros((len(scene.space.tasks), len(hint.terms)), np.bool_)
+    held[task[hint.postings.rows], hint.postings.terms] = True
+    held[NO_TASK] = False
+    tasks = task[scene.rows]
+    sizes = np.maximum(scene.view.task_sizes[tasks], _SMALL_TASK)
+    covered: Scores = (held[tasks] * hint.shares).sum(axis=1) * _SMALL_TASK / sizes
+    return covered
+
+
+def relations(scene: Scene) -> Scores | None:
+    near, far = scene.ties
+    if not len(near):
+        return None
+    best = np.zeros(len(scene.rows), np.float32)
+    np.maximum.at(best, near, scene.fit[far])
+    return _gain(scene, best)
+
+
+def why_relations(scene: Scene, place: int) -> str:
+    tied = scene.ties.far[scene.ties.near == place]
+    label = scene.space.label(tied[scene.fit[tied].argmax()])
+    return f"is linked to {label.author}'s {label.type.replace('_', ' ')} on the matter"
+
+
+def _gain(scene: Scene, lent: Scores) -> Scores:
+    return np.maximum(lent - scene.match.fit, 0)
