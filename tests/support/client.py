@@ -98,6 +98,14 @@ class Agent:
         """The new unit's id."""
         return ok(self.send("RECORD", finding(*content, **payload)))["memory_unit_id"]
 
+    def record_all(self, payloads):
+        """The ids of a batch."""
+        messages = [self.envelope("RECORD", payload) for payload in payloads]
+        return [
+            each["memory_unit_id"]
+            for each in ok(self.client.post("/v1/record/batch", {"messages": messages}))["results"]
+        ]
+
     def attune(self, hint=None, format="full", **scope):
         payload = {"scope": {"role": "analyst", "max_units": 100} | scope, "context_hint": hint, "format": format}
         return ok(self.send("ATTUNE", payload))
@@ -121,6 +129,16 @@ def link(relation, target_id):
 def given(attunement):
     """The ids of the units in an answer to ATTUNE, in order."""
     return [scoped["memory_unit"]["id"] for scoped in attunement["record"]]
+
+
+def entry(attunement, unit_id):
+    """What an answer to ATTUNE says of one unit."""
+    return attunement["record"][given(attunement).index(unit_id)]
+
+
+def about(task_id, purpose="Keep the team informed"):
+    """The `intent` of a unit in a task."""
+    return {"purpose": purpose, "task_id": task_id}
 
 
 def ids(rows):

@@ -26,20 +26,26 @@ _STOP_WORDS = frozenset(
 
 
 def terms(text: str) -> list[str]:
-    plain = _THOUSANDS.sub("", unicodedata.normalize("NFKC", text))
-    return [term for token in _TOKEN.findall(plain) for term in _terms_of(token)]
+    return [term for token in _tokens(text) for term, _ in _terms_of(token)]
 
 
 def spellings(text: str) -> dict[str, str]:
-    """For each term, the word of the text that gave it."""
-    return {term: term if _IS_UNSPACED(token) else token for token in _TOKEN.findall(text) for term in _terms_of(token)}
+    """For each term, the word or the part of one that gave it."""
+    return dict(pair for token in _tokens(text) for pair in _terms_of(token))
+
+
+def _tokens(text: str) -> list[str]:
+    return _TOKEN.findall(_THOUSANDS.sub("", unicodedata.normalize("NFKC", text)))
 
 
 @lru_cache(maxsize=65536)
-def _terms_of(token: str) -> tuple[str, ...]:
+def _terms_of(token: str) -> tuple[tuple[str, str], ...]:
     if _IS_UNSPACED(token):
-        return (*token, *(token[start : start + 2] for start in range(len(token) - 1)))
+        return tuple((each, each) for each in (*token, *(token[start : start + 2] for start in range(len(token) - 1))))
     token = _CLITIC.sub("", token)
-    parts = [part.casefold() for part in _PART.split(token)]
-    whole = [token.casefold()] if len(parts) > 1 else []
-    return (*whole, *(_stemmer.stemWord(part) for part in parts if part not in _STOP_WORDS))
+    parts = _PART.split(token)
+    whole = [(token.casefold(), token)] if len(parts) > 1 else []
+    return (
+        *whole,
+        *((_stemmer.stemWord(part.casefold()), part) for part in parts if part.casefold() not in _STOP_WORDS),
+    )

@@ -41,8 +41,8 @@ class Match:
             self.content = self.intent = np.zeros_like(self.keywords)
             return
         self.keywords[:, ~matcher.view.space.embedded.values[rows]] *= _WITHOUT_MEANING
-        self.content = _above(need.floor, vectors.to_content(need.vectors[:topics], rows))
-        self.intent = _above(need.floor, vectors.to_intent(need.vectors[:topics], rows))
+        self.content = above(need.floor, vectors.to_content(need.vectors[:topics], rows))
+        self.intent = above(need.floor, vectors.to_intent(need.vectors[:topics], rows))
 
     @cached_property
     def by_topic(self) -> Scores:
@@ -72,6 +72,6 @@ class Match:
         return fit
 
 
-def _above(floor: float, cosines: Scores) -> Scores:
+def above(floor: float, cosines: Scores) -> Scores:
     rescaled: Scores = np.maximum(cosines - floor, -0.1) / (1 - floor)
     return rescaled

@@ -54,10 +54,14 @@ class Scene:
         return self.space.where(lambda label: label.author == self.need.agent_id) & self.view.live
 
     @cached_property
+    def latest_own(self) -> dict[int, list[str]]:
+        """The last few of those rows, each with its terms."""
+        return {row: terms for row, terms in self.space.latest_terms.get(self.need.agent_id, ()) if self.view.live[row]}
+
+    @cached_property
     def own_terms(self) -> KeywordMatch:
         """The rare terms of its latest units."""
-        latest = self.space.latest_terms.get(self.need.agent_id, ())
-        terms = dict.fromkeys(term for row, each in latest if self.view.live[row] for term in each)
+        terms = dict.fromkeys(term for each in self.latest_own.values() for term in each)
         return KeywordMatch(self.view, self.space.keywords.rare(list(terms), self.view.filter, _RARE))
 
     def author(self, row: int) -> str:

@@ -1,8 +1,8 @@
-"""Signals of a unit's context. A better match lends to what is next to it or tied to it, and never takes away."""
+"""Signals of a unit's context. A good match lends to what is next to it or tied to it."""
 
 import numpy as np
 
-from attune_field.index.column import Scores
+from attune_field.index.column import Rows, Scores
 from attune_field.index.space import NO_ROW, NO_TASK
 from attune_field.index.traits import Trait
 from attune_field.ranking.scene import Scene
@@ -12,6 +12,7 @@ _REACH = np.array([[0.7], [0.6], [0.5], [0.25]], np.float32)
 _REPLY = 0.6
 """What follows a question gets so much more from it."""
 _SMALL_TASK = 40
+_PULL = 0.8
 
 
 def thread(scene: Scene) -> Scores | None:
@@ -39,6 +40,10 @@ def neighbours(scene: Scene) -> Scores | None:
     return _gain(scene, scene.fit[scene.neighbours].max(axis=0))
 
 
+def setting(scene: Scene) -> Scores:
+    return _drift(scene, scene.fit[scene.neighbours].sum(axis=0), (scene.neighbours != NO_ROW).sum(axis=0))
+
+
 def task_words(scene: Scene) -> Scores | None:
     """How much of the hint is somewhere in the unit's task. A large task holds every word, and so counts for less."""
     task, hint = scene.space.task.values, scene.matcher.keywords[0]
@@ -57,15 +62,23 @@ def relations(scene: Scene) -> Scores | None:
     near, far = scene.ties
     if not len(near):
         return None
-    best = np.zeros(len(scene.rows), np.float32)
+    best, total = np.zeros((2, len(scene.rows)), np.float32)
     np.maximum.at(best, near, scene.fit[far])
-    return _gain(scene, best)
+    np.add.at(total, near, scene.fit[far])
+    # A unit whose every tie is off the matter is likely to be so too.
+    lent: Scores = np.add(_gain(scene, best), _PULL * _drift(scene, total, np.bincount(near, minlength=len(best))))
+    return lent
 
 
 def why_relations(scene: Scene, place: int) -> str:
     tied = scene.ties.far[scene.ties.near == place]
     label = scene.space.label(tied[scene.fit[tied].argmax()])
     return f"is linked to {label.author}'s {label.type.replace('_', ' ')} on the matter"
+
+
+def _drift(scene: Scene, total: Scores, count: Rows) -> Scores:
+    """From a row's own fit to the mean of it and `count` others."""
+    return (total + scene.match.fit) / (count + 1) - scene.match.fit
 
 
 def _gain(scene: Scene, lent: Scores) -> Scores:

@@ -36,6 +36,11 @@ def confidence(scene: Scene) -> Scores:
     return np.where(scene.space.draft.values[scene.rows], _DRAFT, stated)
 
 
+def linked(scene: Scene) -> Scores:
+    """Routine notes stand alone, while what matters is built on and builds on others."""
+    return np.log1p(np.bincount(scene.ties.near, minlength=len(scene.rows)))
+
+
 def substance(scene: Scene) -> Scores:
     """A very short text is near in meaning to many hints, and answers few."""
     return np.minimum(np.log((scene.space.keywords.lengths.values[scene.rows] + 1) / _ENOUGH_TERMS), 0)

@@ -6,6 +6,7 @@ import numpy as np
 
 from attune_field.index.column import Mask, Scores
 from attune_field.index.space import NO_TASK
+from attune_field.ranking.match import above
 from attune_field.ranking.scene import Scene
 from attune_field.ranking.signals.signal import quoted
 
@@ -57,8 +58,17 @@ def own_words(scene: Scene) -> Scores | None:
     return -np.expm1(-shared / rarest / _TERMS_THAT_TELL) * _of_others(scene)
 
 
+def own_topics(scene: Scene) -> Scores | None:
+    """How near in meaning it is to one of the agent's latest units."""
+    vectors = scene.matcher.vectors
+    if vectors is None or not (latest := [each for row in scene.latest_own if len(each := vectors.of_content(row))]):
+        return None
+    nearest = vectors.to_content(np.stack([each[-1] for each in latest]), scene.rows).max(axis=0)
+    return above(scene.need.floor, nearest) * _of_others(scene)
+
+
 def _has_recorded(scene: Scene) -> bool:
-    return scene.need.agent_id in scene.space.latest_terms
+    return bool(scene.latest_own)
 
 
 def _of_others(scene: Scene) -> Mask:

@@ -1,0 +1,1 @@
+"""How well the ranker does on labelled sets."""

@@ -1,0 +1,89 @@
+"""Put each question to the real index and signals, and keep what every signal said."""
+
+import sqlite3
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from attune_field.index.column import Mask, Scores
+from attune_field.index.space import Space
+from attune_field.models.embedder import Embedder, Vectors
+from attune_field.models.embedding import Embedding
+from attune_field.ranking.blend import Blend
+from attune_field.ranking.match import Matcher
+from attune_field.ranking.need import Need
+from attune_field.ranking.scene import Scene
+from attune_field.ranking.shortlist import shortlist
+from attune_field.ranking.signals import BUILT_IN
+from attune_field.ranking.view import View
+from benchmarks.ranking.cases import World
+
+TOP = 10
+_DISCOUNTS = 1 / np.log2(np.arange(TOP) + 2)
+_UNWEIGHTED = Blend([replace(signal, hinted=1, unhinted=1) for signal in BUILT_IN])
+
+
+@dataclass(frozen=True)
+class Trial:
+    hinted: bool
+    measures: Scores
+    """A line for each built-in signal, and a column for each unit that was scored."""
+    needed: Mask
+    all_needed: int
+
+    def found(self, weights: Scores) -> Mask:
+        return self.needed[np.argsort(-(weights @ self.measures), kind="stable")[:TOP]]
+
+    def recall(self, weights: Scores) -> float:
+        return int(self.found(weights).sum()) / self.all_needed
+
+    def ndcg(self, weights: Scores) -> float:
+        found = self.found(weights)
+        return float(_DISCOUNTS[: len(found)] @ found / _DISCOUNTS[: self.all_needed].sum())
+
+
+class Remembering:
+    """An embedder that keeps its vectors in a file, so that a second run takes seconds."""
+
+    def __init__(self, embedder: Embedder, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self._embedder, self.name, self.width = embedder, embedder.name, embedder.width
+        self._path = folder / embedder.name.replace(":", "-")
+
+    def embed(self, texts: Sequence[str], *, query: bool = False) -> Vectors:
+        with closing(sqlite3.connect(self._path)) as db, db:
+            db.execute("CREATE TABLE IF NOT EXISTS vectors (query, text, vector, PRIMARY KEY (query, text))")
+            find = "SELECT text, vector FROM vectors WHERE query = ? AND text = ?"
+            kept = dict(row for text in texts for row in db.execute(find, (query, text)))
+            new = [text for text in texts if text not in kept]
+            kept |= zip(new, map(np.ndarray.tobytes, self._embedder.embed(new, query=query)), strict=True)
+            db.executemany("REPLACE INTO vectors VALUES (?, ?, ?)", [(query, text, kept[text]) for text in new])
+        return np.stack([np.frombuffer(kept[text], np.float32) for text in texts])
+
+
+async def trials_of(worlds: Iterable[World], embedding: Embedding) -> list[Trial]:
+    trials: list[Trial] = []
+    for world in worlds:
+        space = Space()
+        for row, (unit, vectors) in enumerate(
+            zip(world.units, await embedding.of_units(world.units) or (), strict=True)
+        ):
+            space.add(unit)
+            space.embed(row, embedding.unpack(vectors))
+        authors = {label.author for label in space.labels}
+        for question in world.questions:
+            need = Need.of(question.agent_id, question.role, question.interests).with_hint(question.hint, authors)
+            asked = await embedding.of_questions([topic.text for topic in need.topics])
+            trials.append(_trial(space, replace(need, vectors=asked, floor=embedding.floor), question.relevant))
+    return trials
+
+
+def _trial(space: Space, need: Need, relevant: set[str]) -> Trial:
+    matcher = Matcher(need, View(space, lambda label: True, len(space)))
+    others = np.flatnonzero(space.where(lambda label: label.author != need.agent_id))
+    scene = Scene(matcher, shortlist(matcher, others, TOP))
+    needed = np.array([space.ids[row] in relevant for row in scene.rows])
+    return Trial(need.hint is not None, _UNWEIGHTED.evidence(scene), needed, len(relevant))
