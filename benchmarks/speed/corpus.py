@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 
+from attune_protocol.units import UnitType
 from benchmarks.speed import vocabulary as words
 
 _UNITS_PER_TASK = 16
 _TASKS_AT_ONCE = 40
-_TYPES = {"finding": 40, "observation": 25, "decision": 10, "intention": 6, "assumption": 5, "constraint": 5}
-_TYPES |= {"question": 5, "synthesis": 4}
+_TYPES: dict[UnitType, int] = {"finding": 40, "observation": 25, "decision": 10, "intention": 6}
+_TYPES |= {"assumption": 5, "constraint": 5, "question": 5, "synthesis": 4}
 _DETAILS = {0: 50, 1: 30, 2: 12, 4: 5, 8: 3}
 _RELATIONS = {None: 80, "supports": 7, "elaborates": 7, "informs": 4, "depends_on": 2}
 _HINT_WORDS = 12
@@ -27,7 +28,7 @@ class Agent:
 @dataclass(frozen=True)
 class Unit:
     agent: Agent
-    type: str
+    type: UnitType
     content: str
     purpose: str
     task: str

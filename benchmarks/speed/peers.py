@@ -95,6 +95,7 @@ def mem0(embedder: Embedder, database_url: str) -> Iterator[Contender]:
         config = {"llm": unused, "embedder": unused, "history_db_path": str(Path(folder, "history.db"))}
         with Memory.from_config(config | {"vector_store": {"provider": "pgvector", "config": vectors}}) as memory:
             memory.embedding_model = _Mem0Embedder(embedder)
+            memory.entity_store.create_col()  # Else the threads of its first search race to do so.
             try:
                 yield Mem0(memory)
             finally:

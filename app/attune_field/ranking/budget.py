@@ -43,7 +43,7 @@ def pack(
     in_order: bool,
 ) -> Packed:
     """Candidates come best first, or with `in_order` oldest first, and the record keeps their order."""
-    offers = [_Offer(each, Forms(each.entry, format, wanted_terms)) for each in candidates]
+    offers = [_Offer(each, format, wanted_terms) for each in candidates]
     limit = math.inf if max_tokens is None else max_tokens
     load = _prefix(offers[:max_units], limit) if in_order else _best(offers, max_units, limit)
     for conflict in own_conflicts:
@@ -56,7 +56,12 @@ def pack(
 @dataclass(eq=False)
 class _Offer:
     candidate: Candidate
-    forms: Forms
+    format: Format
+    wanted_terms: Collection[str]
+
+    @cached_property
+    def forms(self) -> Forms:
+        return Forms(self.candidate.entry, self.format, self.wanted_terms)
 
     @property
     def worth(self) -> float:

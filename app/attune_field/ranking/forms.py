@@ -1,6 +1,6 @@
 """The forms in which one unit can be given, and what each costs. None is worked out until it is asked for."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,6 +13,9 @@ from attune_protocol.units import Confidence, Intent, MemoryUnit, Relation
 
 SHORT = 600
 """A unit of no more tokens than this, as serialised, gains too little from a summary to be given one unasked."""
+
+FRAME = 120
+"""No unit costs less, for its keys alone. With less room than this, there is no need to look at one."""
 
 _SUMMARY_TOKENS = 120
 _ASIDE_TOKENS = 40
@@ -87,17 +90,22 @@ class Forms:
 
     def most(self, room: float) -> Form | None:
         """As much as fits, provided that it tells the point."""
+        if self._unit and room < FRAME:
+            return None
         if form := self.as_asked(room):
             return form
         least = self.least(room)
-        return least and (self.anything(room) or least)
+        return least and (self._fitted(room, abstract) or least)
 
     def anything(self, room: float) -> Form | None:
         """Whatever sentences fit, with as little as can be around them."""
+        return self._fitted(room, summarise)
+
+    def _fitted(self, room: float, shorten: Callable[[str, Collection[str], int], str | None]) -> Form | None:
         if self._unit is None:
             return None
         tokens = int(min(room - self._bare.cost, _SUMMARY_TOKENS if self._format == "summary" else room))
-        while tokens > 0 and (content := summarise(self._unit.content, self._wanted, tokens)):
+        while tokens > 0 and (content := shorten(self._unit.content, self._wanted, tokens)):
             if (form := _with_content(self._bare.entry, content)).cost <= room:
                 return form
             tokens = min(tokens, estimate_tokens(content)) - int(form.cost - room)  # JSON's escapes took it over.

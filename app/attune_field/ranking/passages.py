@@ -1,14 +1,18 @@
 """Find the stretches of a long text that are worth reading closely. Reading 64 KiB closely takes 20 ms."""
 
+import unicodedata
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from itertools import islice
+from itertools import accumulate, islice
 
 _BLOCK = 200
 """Mentions are tallied in blocks of this many characters."""
 _MENTIONS = 8
 """A term that comes more often than this says little about where to look."""
 _STEMS = 48
+_DISTINCT = 5
+"""A stem of this length counts even inside a word, as "timeout" does in "readTimeout"."""
 _REACH = 800
 """How far a passage grows to get to a break."""
 _BREAKS = ("\n\n", ". ", ".\n", "\u3002", "\n", " ")
@@ -16,8 +20,13 @@ _BREAKS = ("\n\n", ". ", ".\n", "\u3002", "\n", " ")
 Span = tuple[int, int]
 
 
+def folded(text: str) -> str:
+    """The text as search terms spell it: "Straße" as "strasse", and "4,200" as "4200"."""
+    return unicodedata.normalize("NFKC", text).casefold().replace(",", "")
+
+
 def stems_of(terms: Collection[str]) -> list[str]:
-    """What a text must contain to have each term. The stem of "retry" is "retri", so that is cut to "retr"."""
+    """What a folded text must contain to have each term. The stem of "retry" is "retri", so that is cut to "retr"."""
     stems = {term.removesuffix("i").removesuffix("e") if len(term) > 3 else term for term in terms}
     return sorted(stems, key=lambda stem: (-len(stem), stem))[:_STEMS]
 
@@ -26,7 +35,7 @@ def passages(text: str, stems: Collection[str], length: int) -> list[Span]:
     """The opening `length` characters, and about as many again around the rarest mentions. In order, and apart."""
     if len(text) <= 2 * length + 4 * _REACH:
         return [(0, len(text))]
-    blocks = _richest_blocks(text.lower(), stems)[: 2 + length // _BLOCK]
+    blocks = _richest_blocks(text, stems)[: 2 + length // _BLOCK]
     spans = [(0, _next_break(text, length))]
     for block in sorted(blocks):
         # A block more at the end, since a sentence may be taken back by the next.
@@ -39,10 +48,15 @@ def passages(text: str, stems: Collection[str], length: int) -> list[Span]:
 
 
 def _richest_blocks(text: str, stems: Collection[str]) -> list[int]:
+    if not stems:
+        return []
+    # Block by block, since folding changes lengths.
+    blocks = [folded(text[start : start + _BLOCK]) for start in range(0, len(text), _BLOCK)]
+    whole, ends = "".join(blocks), list(accumulate(map(len, blocks)))
     riches: defaultdict[int, float] = defaultdict(float)
     for stem in stems:
-        found = list(islice(_mentions(text, stem), _MENTIONS))
-        for block in {position // _BLOCK for position in found}:
+        found = list(islice(_mentions(whole, stem), _MENTIONS))
+        for block in {bisect(ends, position) for position in found}:
             riches[block] += 1 / len(found)
     return sorted(riches, key=lambda block: (-riches[block], block))
 
@@ -52,7 +66,7 @@ def _mentions(text: str, stem: str) -> Iterator[int]:
     for _ in range(4 * _MENTIONS):
         if (position := text.find(stem, position + 1)) < 0:
             return
-        if not (position and "a" <= text[position - 1] <= "z"):
+        if len(stem) >= _DISTINCT or not (position and "a" <= text[position - 1] <= "z"):
             yield position
 
 

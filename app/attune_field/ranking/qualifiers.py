@@ -22,7 +22,6 @@ _objects = re.compile(
 _refers_back = re.compile(r"(?:that|this|it|these|those|they|which)\b|[这那]", re.IGNORECASE).match
 _is_item = re.compile(r"[-*\u2022]\s|\d+[.)]").match
 _is_finished = re.compile(r"[.!?\u3002\uff01\uff1f][\"')\]\u201d]*$").search
-_ABBREVIATIONS = ("e.g.", "i.e.", "vs.", "cf.", "Dr.", "Mr.", "Ms.", "Mrs.", "No.", "approx.")
 
 
 def bound_to(parts: Sequence[str], place: int) -> set[int]:
@@ -49,7 +48,7 @@ def _sentence_around(parts: Sequence[str], place: int) -> tuple[int, int]:
 
 
 def _ends_sentence(part: str) -> bool:
-    return bool(_is_finished(part[-4:])) and not part.endswith(_ABBREVIATIONS)
+    return bool(_is_finished(part[-4:]))
 
 
 def _heading_of(parts: Sequence[str], place: int) -> int | None:

@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from attune_field.index.terms import terms
 from attune_field.models.pieces import sentences
-from attune_field.ranking.passages import passages, stems_of
+from attune_field.ranking.passages import folded, passages, stems_of
 from attune_field.ranking.qualifiers import bound_to, is_negated
 from attune_field.ranking.tokens import CHARACTERS_PER_TOKEN, estimate_tokens
 
@@ -18,6 +18,9 @@ _MISSES = 8
 """After this many sentences that did not fit, the summary counts as full."""
 # A longer sentence is cut after a clause, or failing that after a word, or failing that anywhere.
 _CLAUSE = re.compile(r".{1,160}$|.{40,160}(?:[,;:] |[\uff0c\uff1b\u3001])|.{40,160}\s|.{160}", re.DOTALL)
+_ends_in_abbreviation = re.compile(
+    r"\b(?:[A-Z]|e\.g|i\.e|vs|cf|approx|Dr|Mrs?|Ms|Prof|St|No|Fig|Inc|Ltd|Co|Corp)\.$"
+).search
 _has_number = re.compile(r"\d").search
 
 
@@ -41,8 +44,8 @@ def _extract(text: str, wanted: Collection[str], tokens: int, *, insist: bool) -
     kept: set[int] = set()
     room, misses = tokens - _GAP_TOKENS, 0
     for place in _by_merit(parts, wanted, stems):
-        new = bound_to(parts, place) - kept
-        cost = sum(estimate_tokens(parts[each]) + _GAP_TOKENS for each in new)
+        new = {each for each in bound_to(parts, place) - kept if parts[each] != GAP}
+        cost = sum(estimate_tokens(f" {parts[each]}") for each in new) + _GAP_TOKENS * _more_gaps(len(parts), kept, new)
         if cost <= room or (insist and not kept):
             kept |= new
             room -= cost
@@ -51,16 +54,36 @@ def _extract(text: str, wanted: Collection[str], tokens: int, *, insist: bool) -
     return _joined(parts, kept) if kept else None
 
 
+def _more_gaps(count: int, kept: set[int], new: set[int]) -> int:
+    """Keeping a part splits the gap that it was in, shortens it, or closes it."""
+    sides = [
+        # Parts are taken from left to right, so a new one on the right is still missing.
+        (place > 0 and place - 1 not in kept and place - 1 not in new) + (place + 1 < count and place + 1 not in kept)
+        for place in new
+    ]
+    return sum(sides) - len(new)
+
+
 def _parts(text: str, stems: list[str], tokens: int) -> list[str]:
     """Sentences, or the clauses of long ones. A GAP stands for each stretch that was not read."""
     parts: list[str] = []
     for start, end in passages(text, stems, max(200, CHARACTERS_PER_TOKEN * tokens)):
-        for sentence in sentences(text[start:end]):
+        for sentence in _whole_sentences(text[start:end]):
             clauses = _CLAUSE.findall(sentence) if len(sentence) > _LONGEST_SENTENCE else [sentence]
             parts += filter(None, map(str.strip, clauses))
         if end < len(text):
             parts.append(GAP)
     return parts
+
+
+def _whole_sentences(text: str) -> list[str]:
+    whole: list[str] = []
+    for sentence in sentences(text):
+        if whole and _ends_in_abbreviation(whole[-1][-8:]):
+            whole[-1] += f" {sentence}"
+        else:
+            whole.append(sentence)
+    return whole
 
 
 def _by_merit(parts: list[str], wanted: Collection[str], stems: list[str]) -> list[int]:
@@ -79,13 +102,13 @@ def _by_merit(parts: list[str], wanted: Collection[str], stems: list[str]) -> li
 
 def _wanted_in(part: str, wanted: Collection[str], stems: list[str]) -> list[str]:
     # Most parts have none, and looking for stems is far cheaper than stemming.
-    return sorted(set(terms(part)).intersection(wanted)) if any(map(part.lower().__contains__, stems)) else []
+    return sorted(set(terms(part)).intersection(wanted)) if any(map(folded(part).__contains__, stems)) else []
 
 
 def _joined(parts: list[str], kept: set[int]) -> str:
     shown: list[str] = []
     for place, part in enumerate(parts):
-        if place in kept and part != GAP:
+        if place in kept:
             shown.append(part)
         elif shown[-1:] != [GAP]:
             shown.append(GAP)
