@@ -1,0 +1,115 @@
+"""Read a text as claims: a sentence each, with its words, names and values."""
+
+import re
+import threading
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from cachetools import LRUCache, cached
+
+from attune_field.conflicts.dates import dates
+from attune_field.conflicts.quantities import quantities
+from attune_field.conflicts.values import Value, bounded
+from attune_field.conflicts.vocabulary import DENIALS, FUNCTION_WORDS, HEDGES, PERIODS, SETTINGS, stem
+from attune_field.models.pieces import sentences
+
+MOST_CLAIMS = 40
+LONGEST_CLAIM = 400
+_MOST_VALUES = 12
+_CLAIMS_REMEMBERED = 20_000
+
+_WORD = re.compile(r"[^\W_]+(?:(?:[_.']|-(?=[0-9]))[^\W_]+)*")
+_SWITCHED_ON = re.compile(
+    r"\b(?:is|are|was|were|be|stays?|remains?|left|turn\w*|switch\w*) on\b(?! the| an? )|\bon\W*$"
+)
+_ABBREVIATED = re.compile(r"\b(?:[A-Z]|Dr|Mrs?|Ms|St|Jr|Inc|Ltd|Co|No|vs|approx|e\.g|i\.e) ?\.$")
+_REFERS_BACK = re.compile(r"(?:It|Its|They|Their|He|She|His|Her|This|That)\b")
+_HABIT = re.compile(r"\bused to (?:be|have)\b")
+_WORD_BEFORE = re.compile(r"([A-Za-z]+) $")
+_LOOKS_LIKE_A_VERB = re.compile(r"[a-z]+(?:s|ed|ing)|ran|took|cost|need|run|keep|hit|got|saw|sold|won|last|hire")
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Claim:
+    text: str
+    words: dict[str, str]
+    """The stems that carry its meaning, in order, each with its spelling. Values are not among them."""
+    names: frozenset[str]
+    """Those of the words that are capitalised, or hold a digit."""
+    values: tuple[Value, ...]
+    periods: frozenset[str]
+    is_denial: bool
+    is_hedged: bool
+
+
+@cached(LRUCache(_CLAIMS_REMEMBERED, getsizeof=lambda found: len(found) + 1), lock=threading.Lock())
+def claims(text: str) -> tuple[Claim, ...]:
+    """The first of a long text's claims only, so that no text costs much."""
+    plain = unicodedata.normalize("NFC", text[: MOST_CLAIMS * LONGEST_CLAIM]).replace("\u2019", "'")
+    statements = (each for each in _statements(re.sub(r"[`*]", "", plain)) if not each.endswith("?"))
+    return tuple(claim(statement[:LONGEST_CLAIM]) for statement in islice(statements, MOST_CLAIMS))
+
+
+def claim(sentence: str) -> Claim:
+    values = _values(sentence)
+    rest = sentence
+    for value in values:
+        rest = f"{rest[: value.start]}{' ' * len(value.text)}{rest[value.end :]}"
+
+    words: dict[str, str] = {}
+    names, lowered, denials = set(), set(), 0
+    for spelling in _WORD.findall(rest):
+        word = spelling.lower().removesuffix("'s")
+        lowered.add(word)
+        if word in DENIALS or word.endswith("n't"):
+            denials += 1
+        elif word not in FUNCTION_WORDS or (word == "on" and _SWITCHED_ON.search(sentence)):
+            if not (spelling.isalpha() and spelling[0 if words else 1 :].islower()) and "'" not in spelling[:-2]:
+                names.add(stem(word))
+            words.setdefault(stem(word), spelling)
+    denials -= any(value.is_denied for value in values)
+    periods = frozenset(lowered & PERIODS | set(_HABIT.findall(sentence)))
+    return Claim(sentence, words, frozenset(names), values, periods, denials > 0, not lowered.isdisjoint(HEDGES))
+
+
+def _statements(text: str) -> Iterator[str]:
+    """Sentences, but one that leans on the one before it stays with it."""
+    held = ""
+    for sentence in sentences(text):
+        leans = _ABBREVIATED.search(held[-10:]) or _REFERS_BACK.match(sentence)
+        if held and leans and len(held) + len(sentence) < LONGEST_CLAIM:
+            held += f" {sentence}"
+            continue
+        if held:
+            yield held
+        held = sentence
+    if held:
+        yield held
+
+
+def _values(sentence: str) -> tuple[Value, ...]:
+    # Where two readings start together the longer wins ("2000 MB"), and a date wins a tie ("2000").
+    readings = sorted([*dates(sentence), *quantities(sentence)], key=lambda value: (value.start, -value.end))
+    values: list[Value] = []
+    for value in readings:
+        since = values[-1].end if values else 0
+        if value.start >= since and not _is_a_name(value, sentence):
+            values.append(bounded(value, sentence, since))
+    return tuple(values[:_MOST_VALUES])
+
+
+def _is_a_name(value: Value, sentence: str) -> bool:
+    if value.dimension != "count" or not value.text.isdigit():
+        return False
+    before = _WORD_BEFORE.search(sentence[max(0, value.start - 30) : value.start])
+    if before is None or before[1].lower() in FUNCTION_WORDS:
+        return False
+    if before[1].lower() in SETTINGS:
+        return len(before[0]) == value.start
+    counts_something = re.match(r"(?: [a-z]+){0,1} [a-z]+s\b(?<! is)(?<! was)(?<! has)", sentence[value.end :])
+    if before[1].islower() and counts_something:
+        return False
+    is_bound = bounded(value, sentence, 0).side is not None
+    return not (is_bound or _LOOKS_LIKE_A_VERB.fullmatch(before[1].lower()))

@@ -1,0 +1,101 @@
+"""Which claims of two units are worth the model's time."""
+
+import heapq
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from attune_field.conflicts.claims import Claim, claims
+from attune_field.conflicts.contrast import Contrast
+from attune_protocol.units import MemoryUnit
+
+PLANS = frozenset({"decision", "intention", "human_directive"})
+
+_MOST_LEADS = 3
+_MOST_ASSUMPTIONS = 10
+
+# Fitted by scripts/fit_leads.py.
+WEIGHTS = {
+    "base": -5.59,
+    "similarity": 5.55,
+    "covered": 2.98,
+    "surplus": -1.77,
+    "clashing": 1.08,
+    "reversed": 0.14,
+    "plans": 3.98,
+    "other_name": 1.26,
+    "other_number": -2.24,
+    "other_period": -0.23,
+    "hedged": -2.01,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Lead:
+    contrast: Contrast
+    signs: dict[str, float]
+    promise: float
+    """The log-odds of a contradiction, by words and values alone."""
+    is_assumed: bool
+    """One of the claims is a unit's stated assumption."""
+
+
+def leads(earlier: MemoryUnit, later: MemoryUnit, similarity: float | None) -> list[Lead]:
+    """The most promising first."""
+    plans = earlier.type in PLANS and later.type in PLANS
+    ones, others = claims(earlier.content), claims(later.content)
+    if len(ones) > 1 or len(others) > 1:
+        found = [_lead(one, other, None, plans) for one, other in _closest(ones, others)]
+    else:
+        found = [_lead(one, other, similarity, plans) for one in ones for other in others]
+    for sides in ((_assumed(earlier), others), (ones, _assumed(later))):
+        found += [_lead(one, other, None, False, is_assumed=True) for one, other in _closest(*sides)]
+    differing = (lead for lead in found if lead.contrast.differs)
+    return sorted(differing, key=lambda lead: -lead.promise)[:_MOST_LEADS]
+
+
+def _assumed(unit: MemoryUnit) -> list[Claim]:
+    assumptions = unit.confidence.assumptions[:_MOST_ASSUMPTIONS] if unit.confidence else []
+    return [each for assumption in assumptions for each in claims(assumption)[:2]]
+
+
+def _closest(ones: Sequence[Claim], others: Sequence[Claim]) -> Iterator[tuple[Claim, Claim]]:
+    """By the words they share. A sentence that both texts hold word for word is agreed on, and is passed over."""
+    if not ones or not others:
+        return
+    agreed = {each.text for each in ones} & {each.text for each in others}
+    ones, others = ([each for each in side if each.text not in agreed] for side in (ones, others))
+    scored = ((_overlap(one, other), one, other) for one in ones for other in others)
+    for overlap, one, other in heapq.nlargest(2 * _MOST_LEADS, scored, key=lambda each: each[0]):
+        if overlap:
+            yield one, other
+
+
+def _overlap(one: Claim, other: Claim) -> float:
+    return 2 * len(one.words.keys() & other.words.keys()) / (len(one.words) + len(other.words) or 1)
+
+
+def _lead(one: Claim, other: Claim, similarity: float | None, plans: bool, *, is_assumed: bool = False) -> Lead:
+    contrast = Contrast.of(one, other)
+    if similarity is None:
+        similarity = 0.35 + 0.6 * _overlap(one, other)  # About what the built-in embedder gives for so much overlap.
+    signs = _signs(contrast, similarity, plans)
+    return Lead(contrast, signs, sum(WEIGHTS[name] * sign for name, sign in signs.items()), is_assumed)
+
+
+def _signs(contrast: Contrast, similarity: float, plans: bool) -> dict[str, float]:
+    earlier, later = contrast.earlier, contrast.later
+    surplus = min(len(contrast.only_earlier), len(contrast.only_later))
+    names = contrast.only_earlier & earlier.names, contrast.only_later & later.names
+    return {
+        "base": 1,
+        "similarity": min(similarity, 0.8),  # Beyond that, a paraphrase is as likely.
+        "covered": len(contrast.shared) / (len(contrast.shared) + surplus or 1),
+        "surplus": min(surplus, 12) / 4,
+        "clashing": bool(contrast.clashing),
+        "reversed": contrast.is_reversed,
+        "plans": plans,
+        "other_name": all(names),
+        "other_number": contrast.numbers_differ,
+        "other_period": earlier.periods != later.periods,
+        "hedged": earlier.is_hedged or later.is_hedged,
+    }

@@ -1,0 +1,107 @@
+"""The built-in detector: words and values find the leads, and the entailment model weighs them."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Protocol
+
+from attune_field.conflicts.contrast import Contrast
+from attune_field.conflicts.detector import Clash, Pair
+from attune_field.conflicts.leads import Lead, leads
+from attune_field.conflicts.measures import registry
+from attune_field.conflicts.naming import clash
+from attune_field.models.embedder import Embedder
+
+# All in log-odds, and chosen on benchmarks/conflicts.
+_LEAST_PROMISE = -2.0
+_THRESHOLD = 1.0
+_SENSITIVITY_RANGE = 5.0
+_PLAIN = 2.5
+_DOUBT = 2.0
+
+_LEAST_SIMILARITY = 0.35
+_UNRELATED = ("The invoice was paid late.", "Owls hunt at night.", "Restart the router.", "She sings in a choir.")
+
+
+class Entailment(Protocol):
+    def contradiction(self, premise: str, hypothesis: str) -> float:
+        """The log-odds that both cannot hold."""
+
+
+class SecondOpinion(Protocol):
+    def contradicts(self, earlier: str, later: str) -> bool | None:
+        """None when it cannot say, for whatever reason."""
+
+
+class LocalDetector:
+    def __init__(
+        self,
+        entailment: Entailment | None,
+        *,
+        sensitivity: float = 0.5,
+        embedder: Embedder | None = None,
+        second_opinion: SecondOpinion | None = None,
+    ) -> None:
+        """`sensitivity` runs from 0, for the fewest false alarms, to 1, for the fewest misses.
+
+        `embedder` is the one that the pairs' similarities come from. It is only used here, to learn their scale.
+        """
+        if not 0 <= sensitivity <= 1:
+            raise ValueError("sensitivity must be between 0 and 1")
+        self._entailment, self._second_opinion = entailment, second_opinion
+        leniency = (sensitivity - 0.5) * _SENSITIVITY_RANGE
+        self._threshold, self._least_promise = _THRESHOLD - leniency, _LEAST_PROMISE - leniency / 2
+        self._floor = _similarity_of_strangers(embedder) if embedder else 0.0
+        self.least_similarity = self._floor + _LEAST_SIMILARITY * (1 - self._floor)
+        registry()  # Now, and not in the first request.
+
+    def suspects(self, pair: Pair) -> bool:
+        return bool(self._leads(pair))
+
+    def judge(self, pairs: Sequence[Pair]) -> list[Clash | None]:
+        return [self._verdict(pair) for pair in pairs]
+
+    def _leads(self, pair: Pair) -> list[Lead]:
+        similarity = None if pair.similarity is None else (pair.similarity - self._floor) / (1 - self._floor)
+        can_weigh = self._entailment is not None or self._may_ask(pair)
+        return [
+            lead
+            for lead in leads(pair.earlier, pair.later, similarity)
+            if lead.contrast.is_plain or (can_weigh and lead.promise >= self._least_promise)
+        ]
+
+    def _verdict(self, pair: Pair) -> Clash | None:
+        for lead in self._leads(pair):
+            odds = self._odds(lead)
+            if odds >= self._threshold - _DOUBT:
+                odds = self._reconsidered(pair, lead.contrast, odds)
+            if odds >= self._threshold:
+                return clash(pair, lead, 1 / (1 + math.exp(-odds)))
+        return None
+
+    def _odds(self, lead: Lead) -> float:
+        if self._entailment is None:
+            return max(_PLAIN, self._threshold) if lead.contrast.is_plain else self._threshold - _DOUBT
+        longer, shorter = sorted(lead.contrast.in_like_terms(), key=len, reverse=True)
+        odds = self._entailment.contradiction(longer, shorter)
+        if odds < self._threshold - _DOUBT:
+            return odds
+        return (odds + self._entailment.contradiction(shorter, longer)) / 2
+
+    def _may_ask(self, pair: Pair) -> bool:
+        is_sensitive = "SENSITIVE" in (pair.earlier.classification, pair.later.classification)
+        return self._second_opinion is not None and not is_sensitive
+
+    def _reconsidered(self, pair: Pair, contrast: Contrast, odds: float) -> float:
+        if self._second_opinion is None or not self._may_ask(pair):
+            return odds
+        contradicts = self._second_opinion.contradicts(contrast.earlier.text, contrast.later.text)
+        if contradicts is None:
+            return odds
+        return max(odds, _PLAIN, self._threshold) if contradicts else -math.inf
+
+
+def _similarity_of_strangers(embedder: Embedder) -> float:
+    """Near 0 for the built-in embedder, but some give 0.75 to any two texts."""
+    pairs = list(itertools.combinations(embedder.embed(_UNRELATED), 2))
+    return min(max(sum(float(one @ other) for one, other in pairs) / len(pairs), 0.0), 0.9)

@@ -1,0 +1,84 @@
+"""The English that the rules know."""
+
+from functools import lru_cache
+
+import Stemmer
+
+_stemmer = Stemmer.Stemmer("english")
+
+
+@lru_cache(maxsize=65536)
+def stem(word: str) -> str:
+    return str(_stemmer.stemWord(word))
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+FUNCTION_WORDS = _words(
+    """a about across again all already also am an and any approximately are around as at be because been being both but
+    by can could currently did do does each every for from had has have he her here him his how i if in into is it its
+    just longer may me might must my now of on only or our per roughly shall she should since so some still such than
+    that the their them then there these they this those through to too us use used uses using very via was we were what
+    when where which while who whose why will with would yet you your"""
+)
+DENIALS = _words("not no never cannot without none nobody nothing neither nor lack lacks lacked unable incapable")
+HEDGES = _words("if unless whether when might maybe perhaps possibly sometimes some another other example alternative")
+PERIODS = _words(
+    """yesterday today tomorrow last next previous previously formerly earlier later before after originally initially
+    old new again spring summer autumn winter morning afternoon evening"""
+)
+SETTINGS = _words("port version size limit timeout count level score ratio factor value only just")
+"""A number after one of these is a value, while "room 12" and "sprint 14" are names."""
+
+_POLES = (
+    ("on enable active activate", "off disable inactive deactivate"),
+    (
+        "up rise rose risen increase grow grew grown climb raise gain expand",
+        "down fall fell fallen decrease drop decline shrink shrank cut reduce",
+    ),
+    (
+        "high higher highest more most above large larger largest",
+        "low lower lowest less fewer least below small smaller",
+    ),
+    ("allow permit accept approve", "forbid forbidden prohibit ban deny reject refuse block decline"),
+    ("succeed success successful pass", "fail failure"),
+    ("improve better best good", "worsen degrade worse worst bad"),
+    ("required mandatory compulsory", "optional voluntary"),
+    ("keep add include adopt retain continue", "remove exclude drop delete abandon cancel stop"),
+    ("fast faster fastest quick quicker", "slow slower slowest"),
+    ("cheap cheaper cheapest free", "expensive costly paid"),
+    ("healthy up online", "down offline broken"),
+    ("open", "closed shut"),
+    ("public", "private"),
+    ("positive", "negative"),
+    ("true", "false"),
+    ("ahead early", "behind late"),
+    ("profit profitable win won", "loss lose lost"),
+    ("strong stronger", "weak weaker"),
+    ("easy easier simple", "hard harder difficult"),
+    ("long longer", "short shorter"),
+    ("present", "absent missing"),
+    ("safe secure", "dangerous vulnerable"),
+    ("automatic automatically", "manual manually"),
+    ("stateful", "stateless"),
+    ("synchronous", "asynchronous"),
+)
+_OPPOSED = frozenset(
+    pair
+    for ones, others in _POLES
+    for one in map(stem, ones.split())
+    for other in map(stem, others.split())
+    for pair in ((one, other), (other, one))
+)
+_OPPOSITES = {one: frozenset(other for each, other in _OPPOSED if each == one) for one, _ in _OPPOSED}
+_REVERSING_PREFIXES = ("un", "in", "im", "ir", "non", "dis")
+
+
+@lru_cache(maxsize=65536)
+def opposites(word: str) -> frozenset[str]:
+    """Of a stem, as stems. Most of those made with a prefix are no words, and so match nothing."""
+    made = {prefix + word for prefix in _REVERSING_PREFIXES} if len(word) > 3 else set()
+    bare = {rest for prefix in _REVERSING_PREFIXES if len(rest := word.removeprefix(prefix)) > 3 and rest != word}
+    return _OPPOSITES.get(word, frozenset()) | made | bare

@@ -1,0 +1,55 @@
+"""Make the entailment model runnable: fill the shipped graph with its published weights, adapt them, and quantise.
+
+Run as a process of its own, since it takes a gigabyte that a server would not give back.
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+from onnx import numpy_helper
+from onnxruntime.quantization import QuantType, quantize_dynamic
+from safetensors.numpy import load_file
+
+
+def build(graph: Path, weights: Path, adapter: Path, target: Path) -> None:
+    """Leaves its working files beside the target."""
+    filled, folded = target.with_name("filled.onnx"), target.with_name("folded.onnx")
+    onnx.save(_filled(graph, weights, adapter), filled)
+
+    # Folding works out the projections of relative positions once, which is half the cost of a short pair.
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    options.optimized_model_filepath, options.intra_op_num_threads = str(folded), 1
+    onnxruntime.InferenceSession(filled, options, providers=["CPUExecutionProvider"])
+
+    # Seven bits, because processors without VNNI overflow on eight.
+    quantize_dynamic(
+        folded,
+        target,
+        op_types_to_quantize=["MatMul", "Gather"],
+        weight_type=QuantType.QInt8,
+        per_channel=True,
+        reduce_range=True,
+    )
+
+
+def _filled(graph: Path, weights: Path, adapter: Path) -> onnx.ModelProto:
+    model, published, changes = onnx.load(graph), load_file(weights), load_file(adapter)
+    for place in model.graph.input[1:]:  # The first is the tokens.
+        name = place.name.removeprefix("model.")
+        shape = tuple(each.dim_value for each in place.type.tensor_type.shape.dim)
+        if name not in published or published[name].shape != shape:
+            sys.exit(f"these are not the weights of nli-deberta-v3-xsmall, which has a {name} of shape {shape}")
+        tensor = published[name].astype(np.float32)
+        if f"{name}.up" in changes:
+            tensor += changes[f"{name}.up"].astype(np.float32) @ changes[f"{name}.down"].astype(np.float32)
+        model.graph.initializer.append(numpy_helper.from_array(tensor, place.name))
+    del model.graph.input[1:]
+    return model
+
+
+if __name__ == "__main__":
+    build(*map(Path, sys.argv[1:]))

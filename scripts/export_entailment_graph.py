@@ -1,0 +1,49 @@
+"""Write the entailment model's graph without its weights, so that a Field can run the model without PyTorch.
+
+Needs torch, transformers and onnx, in an environment of their own:  python -m scripts.export_entailment_graph
+"""
+
+import io
+from pathlib import Path
+
+import onnx
+import torch
+
+from scripts.lean_deberta import MOST_TOKENS, LeanDeberta
+
+GRAPH = Path(__file__).parents[1] / "app/attune_field/models/entailment_graph.onnx"
+
+
+def main() -> None:
+    lean, tokens = LeanDeberta().eval(), torch.arange(1, MOST_TOKENS + 1)[None]
+    torch.testing.assert_close(lean(tokens), lean.model(input_ids=tokens).logits, atol=1e-3, rtol=0)
+
+    exported = io.BytesIO()
+    torch.onnx.export(
+        lean,
+        (tokens,),
+        exported,
+        input_names=["tokens"],
+        output_names=["logits"],
+        dynamic_axes={"tokens": {1: "length"}},
+        export_params=False,
+        do_constant_folding=False,  # Folding would rename and transpose the weights, which are filled in by name.
+        opset_version=17,
+        dynamo=False,
+    )
+    model = onnx.load_from_string(exported.getvalue())
+    _shorten_names(model.graph)
+    onnx.save(model, GRAPH)
+
+
+def _shorten_names(graph: onnx.GraphProto) -> None:
+    """The names of inner values are most of the file."""
+    names = {each.name: each.name for each in (*graph.input, *graph.output)} | {"": ""}
+    for number, node in enumerate(graph.node):
+        node.name, node.doc_string = f"n{number}", ""
+        for values in (node.input, node.output):
+            values[:] = [names.setdefault(name, f"v{len(names)}") for name in values]
+
+
+if __name__ == "__main__":
+    main()
