@@ -25,6 +25,7 @@ from attune_field.settings import Pooling
 Vectors = NDArray[np.float32]
 
 _WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
+_INPUTS = {"input_ids", "attention_mask", "token_type_ids", "position_ids"}
 _SENTENCE_OUTPUT = "sentence_embedding"
 _TOKENS_PER_RUN = 512
 
@@ -38,7 +39,7 @@ class Embedder(Protocol):
     def width(self) -> int: ...
 
     def embed(self, texts: Sequence[str], *, query: bool = False) -> Vectors:
-        """One row of length 1 for each text. A query is what is asked, not what is stored. Called from several threads."""
+        """One row of length 1 for each text. A query is asked, not stored. Called from several threads."""
 
 
 class OnnxEmbedder:
@@ -52,13 +53,15 @@ class OnnxEmbedder:
         threads: int | None = None,
     ) -> None:
         vocabulary, weights = model_file(source, ["tokenizer.json"]), model_file(source, _WEIGHTS, RECIPE_FILES)
-        max_tokens = max_tokens or max_tokens_of(source)
-        tokenizer = Tokenizer.from_file(str(vocabulary))
+        max_tokens = max_tokens_of(source, max_tokens)
+        tokenizer = _read_tokenizer(vocabulary)
         tokenizer.padding, tokenizer.truncation = None, Truncation(max_length=max_tokens)
         self._tokenizer, self._prefixes = tokenizer.compile(), prefixes
 
         self._session = _open(weights, threads)
         self._inputs = {each.name for each in self._session.get_inputs()}
+        if unknown := self._inputs - _INPUTS:
+            raise ValueError(f"{source} is not a text embedder: it needs {min(unknown)}")
         outputs = [each.name for each in self._session.get_outputs()]
         self._output = _SENTENCE_OUTPUT if _SENTENCE_OUTPUT in outputs else outputs[0]
         self._pooling = pooling or (USUAL_POOLING if self._output == _SENTENCE_OUTPUT else pooling_of(source))
@@ -86,6 +89,13 @@ class OnnxEmbedder:
             feed["position_ids"] = mask.cumsum(axis=1) - 1
         states = self._session.run([self._output], {name: feed[name] for name in self._inputs})[0]
         return normalise(_pooled(states.astype(np.float32, copy=False), mask, self._pooling))
+
+
+def _read_tokenizer(path: Path) -> Tokenizer:
+    try:
+        return Tokenizer.from_file(str(path))
+    except Exception as error:  # The library raises nothing narrower, and does not say which file.
+        raise ValueError(f"{path} is not a tokenizer: {error}") from error
 
 
 def _open(weights: Path, threads: int | None) -> onnxruntime.InferenceSession:

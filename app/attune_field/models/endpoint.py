@@ -14,6 +14,7 @@ from attune_field.models.recipe import NO_PREFIXES, Prefixes
 
 _TEXTS_PER_REQUEST = 32
 """The most that Text Embeddings Inference takes by default. Hosted services take more."""
+_NOT_THE_TEXTS_FAULT = {401, 403, 429, 502, 503, 504}
 
 
 class EndpointError(Exception):
@@ -21,7 +22,7 @@ class EndpointError(Exception):
 
 
 class _Row(BaseModel):
-    index: int
+    index: int | None = None
     embedding: list[FiniteFloat]
 
 
@@ -40,7 +41,9 @@ class EndpointEmbedder:
         timeout: float = 10,
         rest: float = 5,
     ) -> None:
-        """After a request that got no answer, calls fail at once for `rest` seconds rather than each wait in turn."""
+        """After a failure that any request would meet, calls fail at once for `rest` seconds."""
+        if key and not (key.isascii() and key.isprintable()):
+            raise EndpointError("ATTUNE_EMBEDDER_KEY has a character that cannot be sent in a header")
         base = httpx.URL(url)
         self._url = base.copy_with(path=base.path.rstrip("/").removesuffix("/embeddings") + "/embeddings")
         self._model, self._prefixes = model, prefixes
@@ -65,12 +68,14 @@ class EndpointEmbedder:
 
     def _request(self, inputs: list[str]) -> Vectors:
         if time.monotonic() < self._resting_until:
-            raise EndpointError("the endpoint did not answer a moment ago")
+            raise EndpointError("the endpoint failed a moment ago")
         try:
             response = self._http.post(self._url, json={"model": self._model, "input": inputs})
         except httpx.HTTPError as error:
             self._resting_until = time.monotonic() + self._rest
             raise EndpointError(f"the endpoint did not answer ({type(error).__name__})") from None
+        if response.status_code in _NOT_THE_TEXTS_FAULT:
+            self._resting_until = time.monotonic() + self._rest
         if not response.is_success:
             raise EndpointError(f"the endpoint answered with status {response.status_code}")
         return _vectors_in(response.content, len(inputs))
@@ -78,10 +83,15 @@ class EndpointEmbedder:
 
 def _vectors_in(body: bytes, count: int) -> Vectors:
     try:
-        rows = sorted(_Answer.model_validate_json(body).data, key=lambda row: row.index)
+        rows = _Answer.model_validate_json(body).data
     except ValueError:
         raise EndpointError("the endpoint's answer is not a list of embeddings") from None
-    widths = {len(row.embedding) for row in rows}
-    if [row.index for row in rows] != list(range(count)) or len(widths) != 1 or 0 in widths:
+    given = {place if row.index is None else row.index: row.embedding for place, row in enumerate(rows)}
+    if len(rows) != count or given.keys() != set(range(count)) or len(set(map(len, given.values()))) != 1:
         raise EndpointError("the endpoint did not give one vector for each text")
-    return normalise(np.array([row.embedding for row in rows], np.float32))
+    with np.errstate(over="ignore", invalid="ignore"):
+        vectors = normalise(np.array([given[place] for place in range(count)], np.float32))
+    # Stored, such a vector would never be made again, and NaN would spoil every score that it met.
+    if not np.allclose(np.linalg.norm(vectors, axis=1), 1, atol=0.01):
+        raise EndpointError("the endpoint gave a vector that has no direction")
+    return vectors

@@ -1,11 +1,10 @@
 """Find a model's files: in a folder, in the Hugging Face cache, or by downloading them."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
-from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, LocalEntryNotFoundError
+from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError, LocalEntryNotFoundError, RepositoryNotFoundError
 
 
 def model_file(source: str, names: Sequence[str], companions: Sequence[str] = ()) -> Path:
@@ -13,11 +12,13 @@ def model_file(source: str, names: Sequence[str], companions: Sequence[str] = ()
 
     A download brings those of `companions` that the model has. They come first, so a broken one leaves none missing.
     """
+    if _is_folder(source) and not Path(source).expanduser().is_dir():
+        raise FileNotFoundError(f"{source} is not a folder")
     found = _present(source, names)
     if found is None and not _is_folder(source):
         for companion in companions:
-            _downloaded(source, [companion])
-        found = _downloaded(source, names)
+            _download(source, companion)
+        found = next(filter(None, (_download(source, name) for name in names)), None)
     if found is None:
         raise FileNotFoundError(f"{source} has no {' or '.join(names)}")
     return found
@@ -28,7 +29,8 @@ def companion_file(source: str, name: str) -> Path | None:
 
 
 def _is_folder(source: str) -> bool:
-    return source.startswith((".", "~")) or Path(source).is_absolute() or Path(source).is_dir()
+    path = Path(source)
+    return source.startswith((".", "~")) or source.count("/") > 1 or path.is_absolute() or path.is_dir()
 
 
 def _present(source: str, names: Sequence[str]) -> Path | None:
@@ -38,16 +40,19 @@ def _present(source: str, names: Sequence[str]) -> Path | None:
     return next((Path(path) for path in paths if isinstance(path, str)), None)
 
 
-def _downloaded(repository: str, names: Sequence[str]) -> Path | None:
-    for name in names:
-        with suppress(EntryNotFoundError):
-            try:
-                return Path(hf_hub_download(repository, name))
-            except LocalEntryNotFoundError as error:
-                if _is_refusal(error.__cause__):
-                    continue
-                raise ConnectionError(f"{repository} is not cached, and the model hub cannot be reached") from error
-    return None
+def _download(repository: str, name: str) -> Path | None:
+    if name.endswith(".onnx"):
+        _download(repository, f"{name}_data")  # Where a large model keeps its weights.
+    try:
+        return Path(hf_hub_download(repository, name))
+    except RepositoryNotFoundError as error:
+        raise FileNotFoundError(f"{repository} is not on the model hub, or needs an HF_TOKEN") from error
+    except LocalEntryNotFoundError as error:
+        if _is_refusal(error.__cause__):
+            return None
+        raise ConnectionError(f"{repository} is not cached, and the model hub cannot be reached") from error
+    except EntryNotFoundError:
+        return None
 
 
 def _is_refusal(cause: BaseException | None) -> bool:

@@ -1,6 +1,8 @@
 """How a model wants to be used: what its own files say, unless the operator says otherwise."""
 
 import json
+import math
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -46,13 +48,17 @@ def pooling_of(source: str) -> Pooling:
     return _POOLINGS[mode]
 
 
-def max_tokens_of(source: str) -> int:
-    if trained_on := _read(companion_file(source, _SENTENCES)).get("max_seq_length"):
-        return int(trained_on)
-    # The tokenizer's limit is what the model can take at all, which may be more than it is good at.
+def max_tokens_of(source: str, chosen: int | None) -> int:
+    """The tokenizer's limit is what the model can take at all, which may be more than it is good at."""
+    trained_on = _read(companion_file(source, _SENTENCES)).get("max_seq_length")
     able = _read(companion_file(source, _TOKENIZER)).get("model_max_length")
-    return int(min(able or USUAL_MAX_TOKENS, USUAL_MAX_TOKENS))
+    return int(min(chosen or trained_on or USUAL_MAX_TOKENS, able or math.inf))
 
 
 def _read(path: Path | None) -> dict[str, Any]:
-    return json.loads(path.read_bytes()) if path else {}
+    if path is None:
+        return {}
+    with suppress(ValueError):
+        if isinstance(config := json.loads(path.read_bytes()), dict):
+            return config
+    raise ValueError(f"{path} is not a JSON object")

@@ -1,0 +1,91 @@
+"""Stand-ins on loopback ports: an OpenAI-compatible endpoint, and a model hub."""
+
+import hashlib
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
+
+
+class Server:
+    """`respond` takes a request and gives a status, a body and headers, or None to hang up."""
+
+    def __init__(self):
+        self.requests = []
+        self.closing = threading.Event()
+        self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._http.owner = self
+        self.url = f"http://127.0.0.1:{self._http.server_port}"
+
+    def __enter__(self):
+        threading.Thread(target=self._http.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *exception):
+        self.closing.set()
+        self._http.shutdown()
+        self._http.server_close()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def answer(self):
+        sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        request = SimpleNamespace(path=self.path, headers=self.headers, json=json.loads(sent or "null"))
+        self.server.owner.requests.append(request)
+        if (response := self.server.owner.respond(request)) is None:
+            return
+        status, body, headers = response
+        self.send_response(status)
+        for name, value in {"Content-Length": len(body), **headers}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(b"" if self.command == "HEAD" else body)
+
+    do_GET = do_HEAD = do_POST = answer
+
+    def log_message(self, *arguments):
+        pass
+
+
+def reply(body, status=200):
+    return status, body if isinstance(body, bytes) else json.dumps(body).encode(), {}
+
+
+class Endpoint(Server):
+    """Answers with `embed` of the inputs, last row first. `fault`, while it is set, responds instead."""
+
+    def __init__(self, embed):
+        super().__init__()
+        self.embed, self.fault = embed, None
+
+    def respond(self, request):
+        if self.fault:
+            return self.fault(request)
+        vectors = self.embed(request.json["input"])
+        rows = [{"object": "embedding", "index": index, "embedding": vector} for index, vector in enumerate(vectors)]
+        return reply({"object": "list", "data": rows[::-1], "model": request.json["model"]})
+
+    @property
+    def inputs(self):
+        return [text for request in self.requests for text in request.json["input"]]
+
+
+class Hub(Server):
+    """Serves the folders `root/OWNER/MODEL`. It hangs up on a request for any path that ends with `broken`."""
+
+    def __init__(self, root):
+        super().__init__()
+        self.root, self.broken, self.is_mirror = root, None, False
+
+    def respond(self, request):
+        repository, _, rest = request.path.lstrip("/").partition("/resolve/")
+        path, commit = self.root / repository / rest.partition("/")[2], {"X-Repo-Commit": "c" * 40}
+        if self.broken is not None and request.path.endswith(self.broken):
+            return None
+        if path.is_file():
+            return 200, path.read_bytes(), commit | {"ETag": hashlib.sha256(path.read_bytes()).hexdigest()}
+        if self.is_mirror:
+            return 404, b"", {}
+        if (self.root / repository).is_dir():
+            return 404, b"", commit | {"X-Error-Code": "EntryNotFound"}
+        return 401, b"", {"X-Error-Code": "RepoNotFound"}
