@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 from benchmarks.speed.corpus import Question
@@ -41,24 +42,13 @@ class Result:
         return self.figure >= self.target if self.bound == "at least" else self.figure <= self.target
 
 
-def attune(stage: Stage, size: Size) -> list[Result]:
+def attune(stage: Stage, size: Size, *, peer: str, title: str, target: float) -> list[Result]:
     stage.corpus.require(size.units + size.inputs)
     questions = stage.corpus.questions(size.inputs, size.units)
-    loaded = (
-        stage.load_field(size.units),
-        stage.load_peer("langgraph", size.units),
-        stage.load_peer("mem0ai", size.units),
-    )
-    with (
-        stage.field(loaded[0]) as field,
-        stage.peer("langgraph", loaded[1]) as langgraph,
-        stage.peer("mem0ai", loaded[2]) as mem0,
-    ):
-        ours, by_langgraph, by_mem0 = interleaved([field.search, langgraph.search, mem0.search], questions)
-    return [
-        _speed("ATTUNE, speed against LangGraph's search", ours, by_langgraph, 1),
-        _speed("ATTUNE, speed against mem0's search", ours, by_mem0, 5),
-    ]
+    loaded = stage.load_field(size.units), stage.load_peer(peer, size.units)
+    with stage.field(loaded[0]) as field, stage.peer(peer, loaded[1]) as other:
+        ours, theirs = interleaved([field.search, other.search], questions)
+    return [_speed(f"ATTUNE, speed against {title}'s search", ours, theirs, target)]
 
 
 def record(stage: Stage, size: Size) -> list[Result]:
@@ -115,7 +105,8 @@ def _speed(what: str, ours: Times, theirs: Times, target: float) -> Result:
 
 
 COMPARISONS: dict[str, Callable[[Stage, Size], list[Result]]] = {
-    "attune": attune,
+    "attune": partial(attune, peer="langgraph", title="LangGraph", target=1),
+    "attune-mem0": partial(attune, peer="mem0ai", title="mem0", target=5),
     "record": record,
     "batch": batch,
     "scale": scale,
