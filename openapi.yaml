@@ -139,10 +139,18 @@ paths:
                   - RECORD
                   - ATTUNE
                   - DETECT
+                  - MERGE
                   - SUBSCRIBE
                   protocol_version: 0.1.0
                   persistence: true
-                  conflict_strategies: []
+                  conflict_strategies:
+                  - last_write_wins
+                  - confidence_weighted
+                  - authority
+                  - evidence_count
+                  - synthesis
+                  - human_escalation
+                  - vote
                 epoch: 1
         '400':
           description: '`INVALID_ENVELOPE`, `UNSUPPORTED_OPERATION`'
@@ -457,15 +465,16 @@ paths:
                     epoch: 2
                     classification: PUBLIC
                   relevance_score: 0.78
-                  relevance_reason: This finding is nearest to your hint.
+                  relevance_reason: This finding bears on your interest in 'database capacity'.
                   format: full
                   signals:
-                    meaning: 0.48
-                    keywords: 0.17
-                    confidence: 0.09
+                    interests: 0.42
+                    meaning: 0.23
+                    keywords: 0.09
                     recency: 0.04
                 conflicts: []
                 conflicts_omitted: 0
+                stale: []
                 context_budget:
                   units_returned: 1
                   units_available: 1
@@ -526,7 +535,7 @@ paths:
     post:
       tags:
       - operations
-      summary: List conflicts
+      summary: List conflicts, or look for more
       operationId: detect
       requestBody:
         content:
@@ -561,7 +570,7 @@ paths:
                   units_scanned: 0
                   new_conflicts_found: 0
         '400':
-          description: '`INVALID_ENVELOPE`, `UNSUPPORTED_OPERATION`'
+          description: '`INVALID_ENVELOPE`'
           content:
             application/json:
               schema:
@@ -584,6 +593,12 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorBody'
+        '409':
+          description: '`DUPLICATE_MESSAGE_ID`, `INVALID_CURSOR`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
         '413':
           description: '`TOO_LARGE`'
           content:
@@ -597,13 +612,136 @@ paths:
               schema:
                 $ref: '#/components/schemas/ErrorBody'
         '500':
-          description: '`INTERNAL_ERROR`'
+          description: '`EPOCH_OVERFLOW`, `INTERNAL_ERROR`'
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorBody'
         '503':
           description: '`UNAVAILABLE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '507':
+          description: '`STORAGE_FULL`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key: []
+  /v1/merge:
+    post:
+      tags:
+      - operations
+      summary: Resolve a conflict
+      operationId: merge
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/MergeMessage'
+            example:
+              protocol: akashik
+              version: 0.1.0
+              id: message-7
+              operation: MERGE
+              agent_id: sre
+              session_id: null
+              epoch: 0
+              payload:
+                conflict_id: conflict-7d793037a0760186
+                strategy: confidence_weighted
+                resolution:
+                  rationale: Three load tests outweigh one
+        required: true
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/MergeAnswer'
+              example:
+                status: resolved
+                conflict:
+                  id: conflict-7d793037a0760186
+                  type: factual
+                  status: resolved
+                  unit_a: mem-5d41402abc4b2a76
+                  unit_b: mem-2b4a9c0e51d7f368
+                  description: 400 against 900 requests a second
+                  detected_by: temporal
+                  confidence: 0.97
+                  resolution:
+                    strategy: confidence_weighted
+                    winner_id: mem-5d41402abc4b2a76
+                    rationale: Three load tests outweigh one
+                    resolved_by: sre
+                    epoch_resolved: 4
+                side_effects:
+                  superseded_units:
+                  - mem-2b4a9c0e51d7f368
+                  new_unit_id: null
+                  notified_agents:
+                  - sre
+        '400':
+          description: '`INVALID_ENVELOPE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '401':
+          description: '`UNAUTHENTICATED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '403':
+          description: '`AGENT_NOT_REGISTERED`, `FORBIDDEN`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '404':
+          description: '`CONFLICT_NOT_FOUND`, `SESSION_NOT_FOUND`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '409':
+          description: '`DUPLICATE_MESSAGE_ID`, `INVALID_TRANSITION`, `MERGE_FAILED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '413':
+          description: '`TOO_LARGE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '422':
+          description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '500':
+          description: '`EPOCH_OVERFLOW`, `INTERNAL_ERROR`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '503':
+          description: '`UNAVAILABLE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '507':
+          description: '`STORAGE_FULL`'
           content:
             application/json:
               schema:
@@ -991,6 +1129,184 @@ paths:
                 $ref: '#/components/schemas/ErrorBody'
       security:
       - key: []
+  /v1/conflicts/{conflict_id}:
+    get:
+      tags:
+      - field
+      summary: Show a conflict
+      operationId: get_conflict
+      parameters:
+      - name: conflict_id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Conflict Id
+      - name: agent_id
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: Read as this agent. Without it, a key of authority 10 reads its whole field, and any other what is
+            public.
+          title: Agent Id
+        description: Read as this agent. Without it, a key of authority 10 reads its whole field, and any other what is public.
+      - name: session_id
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Session Id
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Conflict'
+              example:
+                id: conflict-7d793037a0760186
+                type: factual
+                status: detected
+                unit_a: mem-5d41402abc4b2a76
+                unit_b: mem-2b4a9c0e51d7f368
+                description: 400 against 900 requests a second
+                detected_by: temporal
+                confidence: 0.97
+        '401':
+          description: '`UNAUTHENTICATED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '403':
+          description: '`AGENT_NOT_REGISTERED`, `FORBIDDEN`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '404':
+          description: '`CONFLICT_NOT_FOUND`, `SESSION_NOT_FOUND`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '413':
+          description: '`TOO_LARGE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '422':
+          description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '500':
+          description: '`INTERNAL_ERROR`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '503':
+          description: '`UNAVAILABLE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key: []
+  /v1/conflicts/{conflict_id}/dismiss:
+    post:
+      tags:
+      - field
+      summary: Dismiss a false alarm
+      description: Both units stay, and the pair is never raised again.
+      operationId: dismiss_conflict
+      parameters:
+      - name: conflict_id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Conflict Id
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DismissAnswer'
+        '400':
+          description: '`INVALID_ENVELOPE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '401':
+          description: '`UNAUTHENTICATED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '403':
+          description: '`AGENT_NOT_REGISTERED`, `FORBIDDEN`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '404':
+          description: '`CONFLICT_NOT_FOUND`, `SESSION_NOT_FOUND`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '409':
+          description: '`INVALID_TRANSITION`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '413':
+          description: '`TOO_LARGE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '422':
+          description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '500':
+          description: '`INTERNAL_ERROR`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '503':
+          description: '`UNAVAILABLE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Dismissal'
+            example:
+              agent_id: sre
+              rationale: The two tests used different hardware
   /v1/units:
     get:
       tags:
@@ -1942,6 +2258,18 @@ components:
           title: Conflicts Omitted
           description: Conflicts over the caller's own units that did not fit.
           default: 0
+        stale:
+          items:
+            $ref: '#/components/schemas/Stale'
+          type: array
+          title: Stale
+          description: Each notice is given once.
+          default: []
+        stale_omitted:
+          type: integer
+          title: Stale Omitted
+          description: Notices that did not fit, and wait for the next ATTUNE.
+          default: 0
         context_budget:
           $ref: '#/components/schemas/ContextBudget'
         epoch:
@@ -2177,6 +2505,24 @@ components:
           - logical
           - temporal
           title: Detected By
+        confidence:
+          type: number
+          title: Confidence
+          description: How sure the detector is. An explicit conflict has 1.
+          default: 1
+        votes:
+          additionalProperties:
+            type: string
+          type: object
+          title: Votes
+          description: The unit that each agent voted for.
+          default: {}
+        escalation:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Escalation
+          description: The rationale of the MERGE that escalated it.
         resolution:
           anyOf:
           - $ref: '#/components/schemas/Resolution'
@@ -2254,7 +2600,8 @@ components:
         units_available:
           type: integer
           title: Units Available
-          description: How many units were in scope and passed the threshold.
+          description: How many units were in scope and passed the threshold. With a threshold and over 1,000 in scope, a
+            floor.
         tokens_used:
           type: integer
           title: Tokens Used
@@ -2446,9 +2793,49 @@ components:
           - $ref: '#/components/schemas/ConflictFilter'
           - type: 'null'
           default: null
+        cursor:
+          anyOf:
+          - maxLength: 256
+            minLength: 1
+            type: string
+          - type: 'null'
+          default: null
+          description: The `next_cursor` of a scan that did not reach the oldest unit.
+          title: Cursor
       required:
       - mode
       title: DetectPayload
+      type: object
+    DismissAnswer:
+      properties:
+        status:
+          type: string
+          const: dismissed
+          title: Status
+          default: dismissed
+        conflict:
+          $ref: '#/components/schemas/Conflict'
+      type: object
+      required:
+      - conflict
+      title: DismissAnswer
+    Dismissal:
+      additionalProperties: false
+      description: Close a false alarm.
+      properties:
+        agent_id:
+          maxLength: 256
+          minLength: 1
+          title: Agent Id
+          type: string
+        rationale:
+          minLength: 1
+          title: Rationale
+          type: string
+      required:
+      - agent_id
+      - rationale
+      title: Dismissal
       type: object
     ErrorBody:
       properties:
@@ -2764,6 +3151,105 @@ components:
       - epoch
       title: MemoryUnit
       description: One piece of knowledge. Only its status ever changes.
+    MergeAnswer:
+      properties:
+        status:
+          type: string
+          enum:
+          - resolved
+          - escalated
+          - pending_vote
+          title: Status
+        conflict:
+          $ref: '#/components/schemas/Conflict'
+        side_effects:
+          $ref: '#/components/schemas/SideEffects'
+      type: object
+      required:
+      - status
+      - conflict
+      - side_effects
+      title: MergeAnswer
+    MergeMessage:
+      additionalProperties: false
+      properties:
+        protocol:
+          const: akashik
+          title: Protocol
+          type: string
+        version:
+          const: 0.1.0
+          title: Version
+          type: string
+        id:
+          description: Unique for the sender. A write sent again under the same id gets its first answer.
+          maxLength: 256
+          minLength: 1
+          title: Id
+          type: string
+        operation:
+          const: MERGE
+          title: Operation
+          type: string
+        agent_id:
+          maxLength: 256
+          minLength: 1
+          title: Agent Id
+          type: string
+        session_id:
+          anyOf:
+          - maxLength: 256
+            minLength: 1
+            type: string
+          - type: 'null'
+          description: The session to act in. `null` is a space of its own.
+          title: Session Id
+        epoch:
+          description: The highest epoch that the sender has seen.
+          maximum: 9007199254740991
+          minimum: 0
+          title: Epoch
+          type: integer
+        payload:
+          $ref: '#/components/schemas/MergePayload'
+      required:
+      - protocol
+      - version
+      - id
+      - operation
+      - agent_id
+      - session_id
+      - epoch
+      - payload
+      title: MergeMessage
+      type: object
+    MergePayload:
+      additionalProperties: false
+      properties:
+        conflict_id:
+          maxLength: 256
+          minLength: 1
+          title: Conflict Id
+          type: string
+        strategy:
+          enum:
+          - last_write_wins
+          - confidence_weighted
+          - authority
+          - evidence_count
+          - synthesis
+          - human_escalation
+          - vote
+          title: Strategy
+          type: string
+        resolution:
+          $ref: '#/components/schemas/Proposal'
+      required:
+      - conflict_id
+      - strategy
+      - resolution
+      title: MergePayload
+      type: object
     Notification:
       description: One event, as one subscriber is told of it.
       properties:
@@ -2795,6 +3281,13 @@ components:
         requires_action:
           title: Requires Action
           type: boolean
+        replaced_by:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+          description: The unit that took the place of a superseded one.
+          title: Replaced By
         cursor:
           description: Open the stream with this to go on after this notification.
           title: Cursor
@@ -2821,6 +3314,34 @@ components:
       - cursor
       title: Progress
       type: object
+    Proposal:
+      additionalProperties: false
+      properties:
+        rationale:
+          minLength: 1
+          title: Rationale
+          type: string
+        winner_id:
+          anyOf:
+          - maxLength: 256
+            minLength: 1
+            type: string
+          - type: 'null'
+          default: null
+          description: Required by `authority` and `vote`. Where the strategy finds the winner, naming the other unit is refused.
+          title: Winner Id
+        synthesis:
+          anyOf:
+          - minLength: 1
+            type: string
+          - type: 'null'
+          default: null
+          description: The content of the unit that replaces both. For the strategy `synthesis` alone.
+          title: Synthesis
+      required:
+      - rationale
+      title: Proposal
+      type: object
     RecordAnswer:
       properties:
         status:
@@ -2839,6 +3360,13 @@ components:
             type: string
           type: array
           title: Conflicts Detected
+        conflict_detection:
+          anyOf:
+          - type: string
+            const: deferred
+          - type: 'null'
+          title: Conflict Detection
+          description: Set when the search for conflicts goes on after this answer.
         warnings:
           items:
             $ref: '#/components/schemas/RecordWarning'
@@ -3164,7 +3692,7 @@ components:
             - vote
           - type: 'null'
           title: Strategy
-          description: Left out when the conflict ended because one of its units was retired.
+          description: Left out when the conflict was dismissed, or ended because one of its units was retired.
         winner_id:
           anyOf:
           - type: string
@@ -3179,6 +3707,10 @@ components:
         epoch_resolved:
           type: integer
           title: Epoch Resolved
+        dismissed:
+          type: boolean
+          title: Dismissed
+          default: false
       type: object
       required:
       - winner_id
@@ -3239,6 +3771,12 @@ components:
           type: integer
           title: New Conflicts Found
           default: 0
+        next_cursor:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Next Cursor
+          description: Set when a scan stopped at its limit. Scan again with it to go on to older units.
       type: object
       title: ScanCoverage
     Scope:
@@ -3262,7 +3800,7 @@ components:
             type: integer
           - type: 'null'
           default: null
-          description: A cap on `record` and `conflicts` as serialised.
+          description: A cap on `record`, `conflicts` and `stale` as serialised.
           title: Max Tokens
         interests:
           anyOf:
@@ -3390,6 +3928,11 @@ components:
           title: Signals
           description: Each factor's share of the score.
           default: {}
+        repeats:
+          type: integer
+          title: Repeats
+          description: How many units said the very same. The newest stands for them all.
+          default: 1
         memory_unit:
           anyOf:
           - $ref: '#/components/schemas/MemoryUnit'
@@ -3402,6 +3945,28 @@ components:
       - format
       - memory_unit
       title: ScopedUnit
+    SideEffects:
+      properties:
+        superseded_units:
+          items:
+            type: string
+          type: array
+          title: Superseded Units
+          default: []
+        new_unit_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: New Unit Id
+        notified_agents:
+          items:
+            type: string
+          type: array
+          title: Notified Agents
+          description: The units' authors.
+          default: []
+      type: object
+      title: SideEffects
     Source:
       properties:
         agent_id:
@@ -3427,6 +3992,44 @@ components:
       - timestamp
       title: Source
       description: Who recorded a unit, where and when.
+    Stale:
+      properties:
+        memory_unit_id:
+          type: string
+          title: Memory Unit Id
+        reason:
+          type: string
+          title: Reason
+        status:
+          type: string
+          enum:
+          - superseded
+          - retracted
+          - contested
+          title: Status
+        replaced_by:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Replaced By
+        conflict_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Conflict Id
+        your_unit_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Your Unit Id
+          description: The agent's own unit that rests on it.
+      type: object
+      required:
+      - memory_unit_id
+      - reason
+      - status
+      title: Stale
+      description: A unit that the agent was given, or built on, and can no longer rely on.
     SubscribeAnswer:
       properties:
         status:
@@ -3590,6 +4193,7 @@ components:
             - memory.retracted
             - conflict.detected
             - conflict.resolved
+            - conflict.escalated
             - context.stale
             - task.state_changed
             - task.assigned

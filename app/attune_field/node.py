@@ -3,14 +3,21 @@
 import asyncio
 from dataclasses import dataclass, field, replace
 
+from cachetools import LRUCache
+
 from attune_field.index.follower import FieldIndex
+from attune_field.judging import Judging
 from attune_field.models.embedding import Embedding
 from attune_field.push.wakeups import Wakeups
 from attune_field.ranking.need import Need
 from attune_field.ranking.ranker import Ranker
+from attune_field.servings import Servings
 from attune_field.settings import Settings
-from attune_field.store.log import Mark
+from attune_field.store.log import Event, Mark
+from attune_field.store.reader import Reader
 from attune_field.store.store import Store
+from attune_field.store.transaction import Transaction
+from attune_field.traffic import Traffic
 from attune_protocol.errors import InvalidCursor
 
 
@@ -20,21 +27,41 @@ class Node:
     store: Store
     wakeups: Wakeups
     ranker: Ranker
+    judging: Judging
     operator_token: str = field(repr=False)
     ready: asyncio.Event = field(default_factory=asyncio.Event)
     """The models are loaded, or could not be had."""
     embedding: Embedding | None = None
-    degraded: str | None = None
-    """Why there is no embedding."""
+    lacking: dict[str, str] = field(default_factory=dict)
+    """For each model that could not be loaded, what that costs."""
+    traffic: Traffic = field(default_factory=Traffic)
+    servings: Servings = field(default_factory=Servings)
+    briefed: LRUCache[tuple[str, ...], list[Event]] = field(default_factory=lambda: LRUCache(1024))
+    """The stale notices in the last answers, by message."""
+    deferred: asyncio.Event = field(default_factory=asyncio.Event)
+    """Set when a unit is left for the backlog."""
     _indexes: dict[str, FieldIndex] = field(default_factory=dict)
 
     @property
     def model(self) -> str | None:
         return self.embedding.name if self.embedding else None
 
+    @property
+    def degraded(self) -> str | None:
+        return " ".join(self.lacking.values()) or None
+
+    def committed(self, tx: Transaction) -> None:
+        if index := self._indexes.get(tx.field):
+            index.follow(tx)
+        self.wakeups.committed(tx.field)
+
     def use(self, embedding: Embedding) -> None:
-        self.embedding, self.degraded = embedding, None
+        self.embedding = embedding
         self._indexes.clear()  # They were built without vectors.
+
+    def remembering(self, field: str, head: Mark) -> Reader | None:
+        index = self._indexes.get(field)
+        return index.db if index and index.mark.hash == head.hash else None
 
     async def index(self, field: str, head: Mark) -> FieldIndex:
         """The field's index, holding the log at least up to `head`."""

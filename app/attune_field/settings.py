@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
-from pydantic import Field, FiniteFloat, PositiveFloat, PositiveInt, field_validator
+from pydantic import Field, FiniteFloat, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from attune_protocol.local import DEFAULT_HOST, DEFAULT_PORT, default_data_dir
@@ -42,6 +42,19 @@ class Settings(BaseSettings):
     ranker: str | None = None
     signals: Annotated[dict[str, FiniteFloat], NoDecode] = {}
 
+    detection: bool = True
+    detection_budget_ms: NonNegativeInt = 250
+    sensitivity: float = Field(default=0.5, ge=0, le=1)
+    entailment_model: str = "cross-encoder/nli-deberta-v3-xsmall"
+    detector: str | None = None
+    opinion_url: str | None = Field(default=None, repr=False)
+    opinion_model: str = ""
+    opinion_key: str | None = Field(default=None, repr=False)
+    max_scan: PositiveInt = 1000
+    scan_seconds: PositiveFloat = 10
+    vote_quorum: PositiveInt = 3
+    served_days: PositiveFloat = 30
+
     max_body_bytes: PositiveInt = 4 * 1024 * 1024
     max_content_bytes: PositiveInt = 64 * 1024
     max_relations: PositiveInt = 100
@@ -71,15 +84,15 @@ class Settings(BaseSettings):
         named = (each.partition("=") for each in value.split(",") if each.strip())
         return {name.strip(): factor.strip() or 1 for name, _, factor in named}
 
-    @field_validator("embedder_url")
+    @field_validator("embedder_url", "opinion_url")
     @classmethod
     def _check_url(cls, url: str | None) -> str | None:
         parts = urlsplit(url or "")
         if url and (parts.scheme not in ("http", "https") or not parts.hostname or "@" in parts.netloc):
-            raise ValueError("must be an http or https URL without credentials, which go in ATTUNE_EMBEDDER_KEY")
+            raise ValueError("must be an http or https URL without credentials, which go in the setting for its key")
         return url
 
-    @field_validator("embedder_key")
+    @field_validator("embedder_key", "opinion_key")
     @classmethod
     def _strip(cls, key: str | None) -> str | None:
         return key and key.strip()

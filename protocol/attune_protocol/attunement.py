@@ -18,7 +18,7 @@ class Scope(Payload):
     role: Name
     max_units: Count
     max_tokens: Count | None = None
-    """A cap on `record` and `conflicts` as serialised."""
+    """A cap on `record`, `conflicts` and `stale` as serialised."""
     interests: list[str] | None = None
     """The default is the agent's own."""
     active_task_id: str | None = None
@@ -71,6 +71,18 @@ class ScopedUnit(Relevance):
     memory_unit: Annotated[MemoryUnit | UnitRef, Field(union_mode="left_to_right")]
 
 
+class Stale(Answer):
+    """A unit that the agent was given, or built on, and can no longer rely on."""
+
+    memory_unit_id: str
+    reason: str
+    status: Literal["superseded", "retracted", "contested"]
+    replaced_by: str | None = Field(default=None, exclude_if=absent)
+    conflict_id: str | None = Field(default=None, exclude_if=absent)
+    your_unit_id: str | None = Field(default=None, exclude_if=absent)
+    """The agent's own unit that rests on it."""
+
+
 class ContextBudget(Answer):
     units_returned: int
     units_available: int
@@ -87,6 +99,10 @@ class AttuneAnswer(Answer):
     """Those of the units given, then those of the caller's own units."""
     conflicts_omitted: int = 0
     """Conflicts over the caller's own units that did not fit."""
+    stale: list[Stale] = []
+    """Each notice is given once."""
+    stale_omitted: int = Field(default=0, exclude_if=lambda count: not count)
+    """Notices that did not fit, and wait for the next ATTUNE."""
     context_budget: ContextBudget
     epoch: int
     """Poll with this as `since_epoch`."""

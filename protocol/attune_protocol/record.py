@@ -65,6 +65,8 @@ class RecordAnswer(Answer):
     memory_unit_id: str
     epoch: int
     conflicts_detected: list[str]
+    conflict_detection: Literal["deferred"] | None = Field(default=None, exclude_if=absent)
+    """Set when the search for conflicts goes on after this answer."""
     warnings: list[RecordWarning] = Field(default=[], exclude_if=absent)
 
 

@@ -13,6 +13,7 @@ EventName = Literal[
     "memory.retracted",
     "conflict.detected",
     "conflict.resolved",
+    "conflict.escalated",
     "context.stale",
     "task.state_changed",
     "task.assigned",
@@ -90,6 +91,8 @@ class Notification(Answer):
     memory_unit_id: str | None
     conflict_id: str | None
     requires_action: bool
+    replaced_by: str | None = Field(default=None, exclude_if=absent)
+    """The unit that took the place of a superseded one."""
     cursor: str
     """Open the stream with this to go on after this notification."""
 

@@ -28,6 +28,8 @@ Mode = Literal["draft", "committed"]
 Classification = Literal["PUBLIC", "INTERNAL", "SENSITIVE"]
 
 RETIRED: frozenset[UnitStatus] = frozenset({"superseded", "retracted"})
+BUILDS_ON: frozenset[RelationType] = frozenset({"depends_on", "caused_by", "elaborates"})
+"""A unit with one of these rests on its target, and is in doubt when that is."""
 
 
 class Intent(Payload):

@@ -16,6 +16,12 @@ def validate(data, holder):
     jsonschema.validate(data, holder["content"]["application/json"]["schema"] | {"components": openapi()["components"]})
 
 
+async def a_conflict(door):
+    finding = EXAMPLES["record"]["body"]["payload"]
+    rival = {"content": finding["content"].replace("400", "900"), "confidence": {"score": 0.5, "reasoning": "One test"}}
+    return (await door.call("writer", "RECORD", finding | rival))["conflicts_detected"][0]
+
+
 def test_the_committed_description_is_current():
     assert (Path(__file__).parents[2] / "openapi.yaml").read_text() == as_yaml(), "run `make openapi`"
 
@@ -35,6 +41,8 @@ async def test_the_example_envelopes_are_accepted_and_answered_as_described(star
     assert {envelope["operation"] for envelope in envelopes.values()} == set(CAPABILITIES.supported_operations)
     async with start() as door:
         for name, envelope in envelopes.items():
+            if name == "merge":
+                envelope = envelope | {"payload": envelope["payload"] | {"conflict_id": await a_conflict(door)}}
             answer = (await door.http.post(f"/v1/{name}", json=envelope)).raise_for_status().json()
             validate(answer, ROUTES[name]["responses"]["200"])
             assert answer.keys() == EXAMPLES[name]["answer"].keys()

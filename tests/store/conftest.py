@@ -12,7 +12,7 @@ async def open_store(database_url, tmp_path):
     opened = []
 
     async def open_store():
-        store = Store(Database.of(Settings(data_dir=tmp_path, database_url=database_url)), lambda field: None)
+        store = Store(Database.of(Settings(data_dir=tmp_path, database_url=database_url)))
         opened.append(store)
         await migrate(store.database)
         await store.create_field("one")

@@ -1,6 +1,7 @@
 """The wire protocol by hand. It shares no code with the SDK or the server, so that it can check both."""
 
 import json
+import time
 import uuid
 
 
@@ -117,6 +118,13 @@ class Agent:
     def retract(self, unit_id):
         return self.client.post(f"/v1/units/{unit_id}/retract", {"agent_id": self.id, "reason": "It was a mistake"})
 
+    def merge(self, conflict_id, strategy, **resolution):
+        resolution = {"rationale": "It is better founded"} | resolution
+        return self.send("MERGE", {"conflict_id": conflict_id, "strategy": strategy, "resolution": resolution})
+
+    def dismiss(self, conflict_id):
+        return self.client.post(f"/v1/conflicts/{conflict_id}/dismiss", {"agent_id": self.id, "rationale": "Both hold"})
+
     def detect(self, target_id=None, **filter):
         return ok(self.send("DETECT", {"mode": "list", "target_id": target_id, "filter": filter}))["conflicts"]
 
@@ -162,6 +170,19 @@ def listed(reader, name, **query):
 
 def status(reader):
     return ok(reader.get("/v1/field/status"))
+
+
+def settle(reader):
+    """Wait until no deferred work is left."""
+    deadline = time.monotonic() + 60
+    while status(reader)["pending"]:
+        assert time.monotonic() < deadline, "the deferred work never ends"
+        time.sleep(0.02)
+
+
+def sure(score, **more):
+    """The `confidence` of a unit."""
+    return {"score": score, "reasoning": "Seen at first hand", **more}
 
 
 def unit(reader, unit_id):

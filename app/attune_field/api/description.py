@@ -13,6 +13,7 @@ from attune_protocol import errors
 from attune_protocol.administration import AgentMove, KeyRequest
 from attune_protocol.envelope import Envelope
 from attune_protocol.errors import AttuneError, ErrorBody
+from attune_protocol.merge import Dismissal
 from attune_protocol.subscriptions import Notification, Progress
 from attune_protocol.units import Retraction
 
@@ -32,6 +33,7 @@ SCHEMAS: tuple[type[BaseModel], ...] = (
     *MESSAGES.values(),
     RECORD_BATCH,
     Retraction,
+    Dismissal,
     KeyRequest,
     AgentMove,
     Notification,

@@ -20,7 +20,8 @@ _REFUSALS: dict[str, tuple[type[errors.AttuneError], ...]] = {
     "DEREGISTER": (*AS_AGENT, *WRITING),
     "RECORD": (*AS_AGENT, *WRITING, errors.UnitNotFound, *errors.InvalidPayload.__subclasses__()),
     "ATTUNE": AS_AGENT,
-    "DETECT": (*AS_AGENT, errors.UnitNotFound, errors.UnsupportedOperation),
+    "DETECT": (*AS_AGENT, *WRITING, errors.UnitNotFound, errors.InvalidCursor),
+    "MERGE": (*AS_AGENT, *WRITING, errors.ConflictNotFound, errors.InvalidTransition, errors.MergeFailed),
     "SUBSCRIBE": (*AS_AGENT, *WRITING, errors.SubscriptionNotFound),
 }
 
@@ -46,7 +47,8 @@ def _decline(name: str) -> None:
 async def batch(request: Request) -> Response:
     """Each message is accepted or refused by itself, under the rules of RECORD."""
     caller = await caller_of(request)
-    return render(await record_batch(caller, parse(Batch, await json_body(request))))
+    with caller.node.traffic.request():
+        return render(await record_batch(caller, parse(Batch, await json_body(request))))
 
 
 for _operation in OPERATIONS:

@@ -1,4 +1,4 @@
-"""The examples in the OpenAPI description. Sent in this order, the envelopes are all accepted."""
+"""The examples in the OpenAPI description. Sent in this order, the envelopes that name no id are all accepted."""
 
 from typing import Any
 
@@ -41,6 +41,24 @@ _UNIT = {
     "classification": "PUBLIC",
 }
 _ACCEPTED = {"status": "accepted", "memory_unit_id": _UNIT["id"], "epoch": 2, "conflicts_detected": []}
+_CONFLICT = {
+    "id": "conflict-7d793037a0760186",
+    "type": "factual",
+    "status": "detected",
+    "unit_a": _UNIT["id"],
+    "unit_b": "mem-2b4a9c0e51d7f368",
+    "description": "400 against 900 requests a second",
+    "detected_by": "temporal",
+    "confidence": 0.97,
+}
+_RATIONALE = {"rationale": "Three load tests outweigh one"}
+_RESOLUTION = {
+    "strategy": "confidence_weighted",
+    "winner_id": _UNIT["id"],
+    **_RATIONALE,
+    "resolved_by": "sre",
+    "epoch_resolved": 4,
+}
 _STREAM = "127.0.0.1:8420/v1/subscriptions/sub-9e107d9d372bb682"
 
 EXAMPLES: dict[str, dict[str, Any]] = {
@@ -70,13 +88,14 @@ EXAMPLES: dict[str, dict[str, Any]] = {
                 {
                     "memory_unit": _UNIT,
                     "relevance_score": 0.78,
-                    "relevance_reason": "This finding is nearest to your hint.",
+                    "relevance_reason": "This finding bears on your interest in 'database capacity'.",
                     "format": "full",
-                    "signals": {"meaning": 0.48, "keywords": 0.17, "confidence": 0.09, "recency": 0.04},
+                    "signals": {"interests": 0.42, "meaning": 0.23, "keywords": 0.09, "recency": 0.04},
                 }
             ],
             "conflicts": [],
             "conflicts_omitted": 0,
+            "stale": [],
             "context_budget": {"units_returned": 1, "units_available": 1, "tokens_used": 251, "tokens_budget": 2000},
             "epoch": 2,
         },
@@ -98,10 +117,26 @@ EXAMPLES: dict[str, dict[str, Any]] = {
             "sse_url": f"http://{_STREAM}/sse",
         },
     },
+    "merge": {
+        "body": _message(
+            7, "MERGE", {"conflict_id": _CONFLICT["id"], "strategy": "confidence_weighted", "resolution": _RATIONALE}
+        ),
+        "answer": {
+            "status": "resolved",
+            "conflict": _CONFLICT | {"status": "resolved", "resolution": _RESOLUTION},
+            "side_effects": {
+                "superseded_units": [_CONFLICT["unit_b"]],
+                "new_unit_id": None,
+                "notified_agents": ["sre"],
+            },
+        },
+    },
     "deregister": {
         "body": _message(6, "DEREGISTER", {"agent_id": "sre"}),
         "answer": {"status": "ok", "cleanup": {"units_orphaned": 1, "tasks_reassigned": 0}},
     },
+    "get_conflict": {"answer": _CONFLICT},
+    "dismiss_conflict": {"body": {"agent_id": "sre", "rationale": "The two tests used different hardware"}},
     "get_unit": {"answer": _UNIT},
     "retract_unit": {"body": {"agent_id": "sre", "reason": "The test ran against the wrong database"}},
     "issue_key": {"body": {"name": "checkout team", "authority": 6, "field": "checkout"}},

@@ -1,4 +1,4 @@
-"""The routes that show a field's state, and the one that retracts a unit."""
+"""The routes that show a field's state, and those that retract a unit and dismiss a conflict."""
 
 from typing import Annotated
 
@@ -10,12 +10,14 @@ from attune_field.api.description import AS_AGENT, described
 from attune_field.api.requests import Authenticated, body_as
 from attune_field.operations import reads
 from attune_field.operations.access import Caller, read_as
+from attune_field.operations.dismiss import dismiss
 from attune_field.operations.retract import retract
 from attune_field.security.visibility import Viewer
 from attune_protocol.administration import FieldStatus
 from attune_protocol.agents import AgentPage
-from attune_protocol.conflicts import ConflictPage
-from attune_protocol.errors import InvalidCursor, InvalidTransition, UnitNotFound
+from attune_protocol.conflicts import Conflict, ConflictPage
+from attune_protocol.errors import ConflictNotFound, InvalidCursor, InvalidTransition, UnitNotFound
+from attune_protocol.merge import Dismissal, DismissAnswer
 from attune_protocol.units import MemoryUnit, RetractAnswer, Retraction, UnitPage, UnitStatus, UnitType
 from attune_protocol.wire import Payload
 
@@ -61,6 +63,25 @@ async def list_conflicts(caller: Authenticated, query: Annotated[Listing, Query(
     return render(await reads.list_conflicts(caller.db, await query.viewer(caller), query.cursor, query.limit))
 
 
+@router.get(
+    "/conflicts/{conflict_id}",
+    summary="Show a conflict",
+    **described("get_conflict", Conflict, *AS_AGENT, ConflictNotFound),
+)
+async def get_conflict(caller: Authenticated, conflict_id: str, query: Annotated[Reading, Query()]) -> Response:
+    return render((await reads.visible_conflict(caller.db, await query.viewer(caller), conflict_id)).conflict)
+
+
+@router.post(
+    "/conflicts/{conflict_id}/dismiss",
+    summary="Dismiss a false alarm",
+    **described("dismiss_conflict", DismissAnswer, *AS_AGENT, ConflictNotFound, InvalidTransition, body=Dismissal),
+)
+async def dismiss_conflict(caller: Authenticated, conflict_id: str, request: Request) -> Response:
+    """Both units stay, and the pair is never raised again."""
+    return render(await dismiss(caller, conflict_id, await body_as(Dismissal, request)))
+
+
 @router.get("/units", summary="List units", **described("list_units", UnitPage, *AS_AGENT, InvalidCursor))
 async def list_units(caller: Authenticated, query: Annotated[UnitListing, Query()]) -> Response:
     viewer = await query.viewer(caller)
@@ -69,13 +90,15 @@ async def list_units(caller: Authenticated, query: Annotated[UnitListing, Query(
     )
 
 
-@router.get("/units/{unit_id}", summary="Show a unit", **described("get_unit", MemoryUnit, *AS_AGENT, UnitNotFound))
+@router.get(
+    "/units/{unit_id:path}", summary="Show a unit", **described("get_unit", MemoryUnit, *AS_AGENT, UnitNotFound)
+)
 async def get_unit(caller: Authenticated, unit_id: str, query: Annotated[Reading, Query()]) -> Response:
     return render(await reads.get_unit(caller.db, await query.viewer(caller), unit_id))
 
 
 @router.post(
-    "/units/{unit_id}/retract",
+    "/units/{unit_id:path}/retract",
     summary="Retract a unit",
     **described("retract_unit", RetractAnswer, *AS_AGENT, UnitNotFound, InvalidTransition, body=Retraction),
 )

@@ -6,12 +6,14 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from attune_field.index.bodies import Bodies
+from attune_field.index.news import News
 from attune_field.index.space import NEVER, Space
 from attune_field.labels import Label
 from attune_field.models.embedding import Embedding
 from attune_field.store import log, units
 from attune_field.store.log import START, Event, Mark
 from attune_field.store.reader import Reader
+from attune_field.store.transaction import Transaction
 from attune_field.store.units import StoredUnit
 
 _PAGE = 500
@@ -22,6 +24,7 @@ class Dispute:
     """When a conflict was open, and over whose units."""
 
     id: str
+    unit_ids: list[str]
     labels: tuple[Label, ...]
     opened_at: int
     closed_at: int = NEVER
@@ -35,6 +38,9 @@ class FieldIndex:
         self.db = db.remembering()
         """Remembers what it reads of agents and sessions, until the log says that one has changed."""
         self.bodies = Bodies(db)
+        self.news = News()
+        self.last_change = 0
+        """Where in the log a unit was last retired or contested."""
         self._embedding = embedding
         self._following = asyncio.Lock()
         self.disputes: dict[str, Dispute] = {}
@@ -62,6 +68,19 @@ class FieldIndex:
                 if self._whole:
                     return
 
+    def follow(self, tx: Transaction) -> None:
+        """Take in a write of this node's own, if it is the next. Else it will be read from the log like any other."""
+        if (
+            self.mark.hash == tx.began_at
+            and not self._following.locked()
+            and all(unit_id in tx.written for event in tx.events for unit_id in _units_to_load(event))
+        ):
+            for event in tx.events:
+                self._apply(event, tx.written)
+
+    def spaces_seen_with(self, session_id: str | None) -> list[Space]:
+        return [self.spaces[session_id]] if session_id in self.spaces else []
+
     def locate(self, unit_id: str) -> tuple[Space, int]:
         space = self._space_of[unit_id]
         return space, space.rows[unit_id]
@@ -88,11 +107,17 @@ class FieldIndex:
             case Event(kind="memory.superseded" | "memory.retracted", unit_id=str(unit_id)):
                 space, row = self.locate(unit_id)
                 space.retired_at.values[row] = event.epoch
+                self.last_change = event.position
             case Event(kind="conflict.detected", conflict_id=str(conflict_id)):
                 self._open(conflict_id, event.facts["units"], event.epoch)
+                self.last_change = event.position
             case Event(kind="conflict.resolved", conflict_id=str(conflict_id)):
                 self.disputes[conflict_id].closed_at = event.epoch
-        if not event.kind.startswith(("memory.", "conflict.")):
+            case Event(kind="context.stale", unit_id=str(unit_id)):
+                self.news.add(event, unit_id)
+            case Event(kind="context.heard", agent_id=str(agent_id)):
+                self.news.heard(agent_id, event.facts["notices"])
+        if not event.kind.startswith(("memory.", "conflict.", "context.")):
             self.db = self.db.remembering()
         self.mark = event
 
@@ -104,7 +129,7 @@ class FieldIndex:
 
     def _open(self, conflict_id: str, unit_ids: list[str], epoch: int) -> None:
         labels = tuple(map(self.label, unit_ids))
-        dispute = self.disputes[conflict_id] = Dispute(conflict_id, labels, epoch)
+        dispute = self.disputes[conflict_id] = Dispute(conflict_id, unit_ids, labels, epoch)
         for unit_id in unit_ids:
             self.disputes_over[unit_id].append(dispute)
             space, row = self.locate(unit_id)

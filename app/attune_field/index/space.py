@@ -67,6 +67,7 @@ class Space:
         self.latest_terms: defaultdict[str, deque[tuple[int, list[str]]]] = defaultdict(lambda: deque(maxlen=_LATEST))
         """For each author, their last rows and the terms of each."""
         self.keywords = KeywordIndex()
+        self.assumptions = KeywordIndex()
         self.links = Links()
         self.vectors: VectorIndex | None = None
 
@@ -91,6 +92,7 @@ class Space:
         self._add_repeat(row, repeat_key(unit))
         said = terms(f"{unit.content}\n{unit.intent.purpose}\n{unit.intent.question or ''}")
         self.keywords.add(said)
+        self.assumptions.add(terms("\n".join(unit.confidence.assumptions if unit.confidence else ())))
         self.latest_terms[unit.source.agent_id].append((row, said[:_TERMS_OF_EACH]))
         for relation in unit.relations:
             if (target := self.rows.get(relation.target_id)) is not None:
@@ -105,6 +107,9 @@ class Space:
         if not self.embedded.values[row]:
             self.vectors.add(row, vectors)
             self.embedded.values[row] = True
+
+    def is_live(self, row: int) -> bool:
+        return bool(self.retired_at.values[row] == NEVER)
 
     def label(self, row: int) -> Label:
         return self.labels[int(self.label_of.values[row])]

@@ -42,7 +42,7 @@ class Embedding:
     """A failure is logged and answered with None: the Field goes on by keyword."""
 
     def __init__(self, embedder: Embedder) -> None:
-        self._embedder = embedder
+        self.embedder = embedder
         self.name = embedder.name
         self.floor = _floor_of(embedder)
         """The cosine of unrelated texts, which is near 0 for some models and over 0.7 for others."""
@@ -70,14 +70,14 @@ class Embedding:
         ]
 
     def unpack(self, stored: bytes) -> Vectors:
-        return np.frombuffer(stored, "<f2").reshape(-1, self._embedder.width).astype(np.float32)
+        return np.frombuffer(stored, "<f2").reshape(-1, self.embedder.width).astype(np.float32)
 
     def close(self) -> None:
         for lane in (self._asking, self._recording):
             lane.shutdown(wait=False, cancel_futures=True)
 
     async def _embed(self, recurring: list[str], once: list[str], *, query: bool) -> list[Vectors] | None:
-        lane, embed = self._asking if query else self._recording, partial(self._embedder.embed, query=query)
+        lane, embed = self._asking if query else self._recording, partial(self.embedder.embed, query=query)
         known = {text: self._recent[query, text] for text in recurring if (query, text) in self._recent}
         wanted = sorted({*recurring, *once} - known.keys(), key=lambda text: (len(text), text))
         try:

@@ -1,9 +1,11 @@
 """Who is calling, which agent they may act as, and what they may see."""
 
 import hmac
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 from attune_field.index.follower import FieldIndex
+from attune_field.labels import Label
 from attune_field.node import Node
 from attune_field.security.tokens import digest
 from attune_field.security.visibility import ANYONE, Viewer
@@ -31,6 +33,11 @@ class Caller:
     @property
     def db(self) -> Reader:
         return self.node.store.read(self.key.field)
+
+    @property
+    def lately(self) -> Reader:
+        """For agents and sessions: the index's reader if it is at the head, since it remembers them."""
+        return self.node.remembering(self.key.field, self.head) or self.db
 
     async def index(self) -> FieldIndex:
         return await self.node.index(self.key.field, self.head)
@@ -100,6 +107,16 @@ async def act_as(db: Reader, caller: Caller, agent_id: str, session_id: str | No
             "Send REGISTER with that session_id and resume: true.",
         )
     return Actor(standing.agent, session_id, standing.agent.authority)
+
+
+async def act_beside(db: Reader, caller: Caller, agent_id: str, labels: Iterable[Label]) -> Actor:
+    """For a request that names no session: the agent acts in that of these units, if it belongs there."""
+    actor = await act_as(db, caller, agent_id, None)
+    if session_id := next((label.session_id for label in labels if label.session_id), None):
+        standing = await claim(db, caller, agent_id, session_id)
+        if standing.is_member or actor.authority >= Authority.HUMAN:
+            return replace(actor, session_id=session_id)
+    return actor
 
 
 async def read_as(caller: Caller, agent_id: str | None, session_id: str | None) -> Viewer:

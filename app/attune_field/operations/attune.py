@@ -5,10 +5,13 @@ from dataclasses import replace
 from attune_field.operations.access import Actor
 from attune_field.operations.call import Call
 from attune_field.operations.outlook import Outlook
+from attune_field.operations.stale_notices import Briefing
+from attune_field.operations.staleness import write_servings
 from attune_field.ranking.budget import pack
 from attune_field.ranking.need import Need
 from attune_field.ranking.selection import Selector
 from attune_field.security.screening import check_limit
+from attune_field.store import log
 from attune_protocol.attunement import AttuneAnswer, AttunePayload, ContextBudget
 from attune_protocol.authority import Authority
 
@@ -26,7 +29,12 @@ async def attune(call: Call, payload: AttunePayload) -> AttuneAnswer:
     authors = index.authors(actor.sessions, actor.viewer.sees)
     need = await node.embed(_need(actor, payload).with_hint(payload.context_hint, authors))
 
+    if node.servings.any_before(index.db.field, index.last_change):
+        await write_servings(node, index.db.field)  # Else this answer could lack a notice that is due.
+        await index.catch_up(await log.head(index.db))
     await index.catch_up(index.mark)  # Another request may have left it half way through a write.
+    position = index.mark.position
+    briefing = Briefing(call, actor, index, scope.max_tokens)
     outlook = Outlook(index, actor, scope.as_of_epoch)
     since = max(payload.since_epoch or 0, scope.since_epoch or 0)
     selector = Selector(node.ranker, need, scope, since, outlook.conflicts_over)
@@ -36,10 +44,14 @@ async def attune(call: Call, payload: AttunePayload) -> AttuneAnswer:
         await outlook.candidates(selection.picks),
         list((await outlook.conflicts(own[-_OWN_CONFLICTS:])).values()),
         max_units=scope.max_units,
-        max_tokens=scope.max_tokens,
+        max_tokens=scope.max_tokens and scope.max_tokens - briefing.tokens,
         format=payload.format,
         wanted_terms={term for topic in need.topics for term in topic.words},
         in_order=scope.catch_up,
+    )
+
+    node.servings.note(
+        index.db.field, actor.id, position, (each.memory_unit.id for each in packed.record), briefing.deliver()
     )
 
     given = len(packed.record)
@@ -48,10 +60,12 @@ async def attune(call: Call, payload: AttunePayload) -> AttuneAnswer:
         record=sorted(packed.record, key=lambda entry: -entry.relevance_score),
         conflicts=packed.conflicts,
         conflicts_omitted=len(set(own) - {conflict.id for conflict in packed.conflicts}),
+        stale=briefing.stale,
+        stale_omitted=briefing.omitted,
         context_budget=ContextBudget(
             units_returned=given,
             units_available=selection.available,
-            tokens_used=packed.tokens_used,
+            tokens_used=packed.tokens_used + briefing.tokens,
             tokens_budget=scope.max_tokens,
         ),
         epoch=selection.picks[given - 1].epoch if has_more else outlook.epoch,

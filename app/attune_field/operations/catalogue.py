@@ -11,12 +11,14 @@ from attune_field.operations.attune import attune
 from attune_field.operations.call import Call
 from attune_field.operations.deregister import deregister
 from attune_field.operations.detect import detect
+from attune_field.operations.merge import merge
 from attune_field.operations.record import record
 from attune_field.operations.register import register
 from attune_field.operations.subscribe import subscribe
 from attune_protocol.agents import DeregisterAnswer, DeregisterPayload, RegisterAnswer, RegisterPayload
 from attune_protocol.attunement import AttuneAnswer, AttunePayload
 from attune_protocol.conflicts import DetectAnswer, DetectPayload
+from attune_protocol.merge import MergeAnswer, MergePayload
 from attune_protocol.record import RecordAnswer, RecordPayload
 from attune_protocol.subscriptions import SubscribeAnswer, SubscribePayload
 from attune_protocol.validation import parse
@@ -32,7 +34,8 @@ class Operation:
 
     async def perform(self, caller: Caller, message: Any, base_url: str) -> BaseModel:
         call = Call.open(caller, self.name, message, base_url)
-        return await self.rule(call, parse(self.payload, call.envelope.payload))
+        with caller.node.traffic.request():
+            return await self.rule(call, parse(self.payload, call.envelope.payload))
 
 
 OPERATIONS = (
@@ -40,6 +43,7 @@ OPERATIONS = (
     Operation("DEREGISTER", "Leave the field", DeregisterPayload, DeregisterAnswer, deregister),
     Operation("RECORD", "Record a unit", RecordPayload, RecordAnswer, record),
     Operation("ATTUNE", "Be given what you need", AttunePayload, AttuneAnswer, attune),
-    Operation("DETECT", "List conflicts", DetectPayload, DetectAnswer, detect),
+    Operation("DETECT", "List conflicts, or look for more", DetectPayload, DetectAnswer, detect),
+    Operation("MERGE", "Resolve a conflict", MergePayload, MergeAnswer, merge),
     Operation("SUBSCRIBE", "Manage subscriptions", SubscribePayload, SubscribeAnswer, subscribe),
 )

@@ -4,7 +4,7 @@ import logging
 import time
 
 from attune_field.models.embedding import Embedding
-from attune_field.store import units
+from attune_field.store import unchecked, units
 from attune_field.store.store import Store
 from attune_field.store.transaction import Transaction
 from attune_field.store.units import StoredUnit
@@ -15,7 +15,7 @@ _PAGE = 64
 _REPORT_SECONDS = 5
 
 
-async def enrich(store: Store, embedding: Embedding, field: str) -> None:
+async def enrich(store: Store, embedding: Embedding, field: str, *, check_again: bool) -> None:
     db = store.read(field)
     total = await units.count_unembedded(db, embedding.name)
     after, done, report_at = 0, 0, 0.0
@@ -25,7 +25,9 @@ async def enrich(store: Store, embedding: Embedding, field: str) -> None:
             report_at = time.monotonic() + _REPORT_SECONDS
         if not (vectors := await _embed(embedding, page)):
             return
-        await _save(store, field, embedding.name, vectors)
+        # By keyword alone, their check for conflicts may have missed some.
+        again = [each.unit.id for each in page if check_again and not each.embedder and each.unit.id in vectors]
+        await _save(store, field, embedding.name, vectors, again)
         after, done = page[-1].position, done + len(vectors)
     if done:
         logger.info("Embedded %d units of field %s", done, field)
@@ -38,10 +40,12 @@ async def _embed(embedding: Embedding, page: list[StoredUnit]) -> dict[str, byte
     return {stored.unit.id: alone[0] for stored in page if (alone := await embedding.of_units([stored.unit]))}
 
 
-async def _save(store: Store, field: str, model: str, vectors: dict[str, bytes]) -> None:
+async def _save(store: Store, field: str, model: str, vectors: dict[str, bytes], unchecked_ids: list[str]) -> None:
     async def work(tx: Transaction) -> None:
         for unit_id, each in vectors.items():
             await units.set_vectors(tx, unit_id, model, each)
         tx.log("memory.enriched", units=list(vectors), embedder=model)
+        for unit_id in unchecked_ids:
+            unchecked.add(tx, unit_id)
 
     await store.write(field, work)

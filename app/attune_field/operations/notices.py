@@ -7,6 +7,7 @@ import numpy as np
 
 from attune_field.index.follower import FieldIndex
 from attune_field.operations.access import Actor, Caller
+from attune_field.operations.stale_notices import stale_for
 from attune_field.push.cursors import cursor_of
 from attune_field.ranking.need import Need
 from attune_field.ranking.selection import rounded
@@ -19,7 +20,7 @@ from attune_field.store.units import StoredUnit
 from attune_protocol.subscriptions import Notification
 
 _EXCERPT = 200
-_CALLS_TO_ACTION = ("conflict.detected", "memory.contested")
+_CALLS_TO_ACTION = ("conflict.detected", "conflict.escalated", "memory.contested", "context.stale")
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class _Verdict:
     score: float
     addressed: bool = False
     replacement: str | None = None
+    reason: str | None = None
 
 
 async def notices(subscriber: Subscriber, events: list[Event]) -> dict[int, Notification]:
@@ -67,6 +69,7 @@ async def notices(subscriber: Subscriber, events: list[Event]) -> dict[int, Noti
             memory_unit_id=verdict.event.unit_id,
             conflict_id=verdict.event.conflict_id,
             requires_action=verdict.addressed and verdict.event.kind in _CALLS_TO_ACTION,
+            replaced_by=verdict.replacement,
             cursor=cursor_of(verdict.event),
         )
         for verdict in verdicts
@@ -75,7 +78,9 @@ async def notices(subscriber: Subscriber, events: list[Event]) -> dict[int, Noti
 
 def entity_of(event: Event) -> str | None:
     """What an event is about, for debouncing."""
-    return {"conflict": event.conflict_id, "memory": event.unit_id}.get(event.kind.partition(".")[0], event.agent_id)
+    return {"conflict": event.conflict_id, "memory": event.unit_id, "context": f"stale {event.unit_id}"}.get(
+        event.kind.partition(".")[0], event.agent_id
+    )
 
 
 def _judge(subscriber: Subscriber, need: Need, index: FieldIndex, event: Event) -> _Verdict | None:
@@ -94,6 +99,9 @@ def _judge(subscriber: Subscriber, need: Need, index: FieldIndex, event: Event) 
         return None
     views = [(View(space, actor.viewer.sees, event.epoch), row) for space, row in places]
     score = max(rounded(ranker.rank(need, view, np.array([row])).scores)[0] for view, row in views)
+    if event.kind == "context.stale":
+        stale = stale_for(actor, index, event)
+        return _Verdict(event, float(score), True, stale.replaced_by, stale.reason) if stale else None
     by = event.facts.get("replaced_by")
     return _Verdict(event, float(score), own, by if by and actor.viewer.sees(index.label(by)) else None)
 
@@ -105,10 +113,10 @@ def _summary(verdict: _Verdict, its_units: dict[str, StoredUnit], its_conflicts:
         stored = its_conflicts[event.conflict_id]
         sensitive = any(label.classification == "SENSITIVE" for label in stored.labels)
         return f"Conflict {change}{_excerpt(stored.conflict.description, sensitive)}"
-    if family == "memory" and event.unit_id:
+    if family in ("memory", "context") and event.unit_id:
         unit = its_units[event.unit_id].unit
         replacement = f" by {verdict.replacement}" if verdict.replacement else ""
-        what = f"{unit.source.agent_id}'s {unit.type.replace('_', ' ')} was {change}{replacement}"
+        what = f"{unit.source.agent_id}'s {unit.type.replace('_', ' ')} was {verdict.reason or change + replacement}"
         return what + _excerpt(unit.content, unit.classification == "SENSITIVE")
     return f"{event.agent_id} {change}"
 

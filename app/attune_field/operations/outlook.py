@@ -33,7 +33,7 @@ class Outlook:
         found = {key: each.conflict for key, each in (await conflicts.by_ids(self.index.db, ids)).items()}
         for conflict in found.values():
             if conflict.status == "resolved":
-                conflict.status, conflict.resolution = "detected", None
+                conflict.status, conflict.resolution, conflict.escalation, conflict.votes = "detected", None, None, {}
         return found
 
     async def candidates(self, picks: Sequence[Pick]) -> list[Candidate]:

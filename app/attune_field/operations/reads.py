@@ -6,13 +6,14 @@ from typing import Protocol, TypeVar
 from attune_field.operations.access import Caller
 from attune_field.operations.statuses import shown_status
 from attune_field.security.visibility import Viewer
-from attune_field.store import agents, conflicts, units
+from attune_field.store import agents, conflicts, unchecked, units
+from attune_field.store.conflicts import StoredConflict
 from attune_field.store.reader import Reader
 from attune_field.store.units import StoredUnit
 from attune_protocol.administration import FieldStatus
 from attune_protocol.agents import AgentPage
 from attune_protocol.conflicts import UNRESOLVED, ConflictPage
-from attune_protocol.errors import InvalidCursor, UnitNotFound
+from attune_protocol.errors import ConflictNotFound, InvalidCursor, UnitNotFound
 from attune_protocol.units import RETIRED, MemoryUnit, UnitPage, UnitStatus, UnitType
 
 
@@ -36,7 +37,7 @@ async def field_status(caller: Caller, viewer: Viewer) -> FieldStatus:
         units=sum(count for label, count in counts.items() if viewer.sees(label)),
         conflicts=sum(viewer.sees(*each.labels) for each in unresolved),
         agents=await agents.count(db),
-        pending=await units.count_unembedded(db, node.model),
+        pending=await units.count_unembedded(db, node.model) + await unchecked.count(db),
         ranking="hybrid" if node.embedding else "keyword",
         embedder=node.model,
     )
@@ -46,6 +47,13 @@ async def visible_unit(db: Reader, viewer: Viewer, unit_id: str) -> StoredUnit:
     stored = (await units.by_ids(db, [unit_id])).get(unit_id)
     if stored is None or not viewer.sees(stored.label):
         raise UnitNotFound(f"there is no unit {unit_id!r}")
+    return stored
+
+
+async def visible_conflict(db: Reader, viewer: Viewer, conflict_id: str) -> StoredConflict:
+    stored = (await conflicts.by_ids(db, [conflict_id])).get(conflict_id)
+    if stored is None or not viewer.sees(*stored.labels):
+        raise ConflictNotFound(f"there is no conflict {conflict_id!r}")
     return stored
 
 
@@ -91,6 +99,12 @@ async def list_agents(db: Reader, cursor: str | None, limit: int) -> AgentPage:
     return AgentPage(agents=[row.info() for row in rows], next_cursor=next_cursor)
 
 
+def position_in(cursor: str | None) -> int:
+    if cursor and not (cursor.isascii() and cursor.isdigit() and len(cursor) <= 16):
+        raise InvalidCursor("cursor: not a next_cursor of this list")
+    return int(cursor or 0)
+
+
 async def _show_statuses(db: Reader, viewer: Viewer, rows: list[StoredUnit]) -> None:
     holding = await conflicts.open_over(db, [row.unit.id for row in rows if row.unit.status == "contested"])
     seen = [each.conflict for each in holding if viewer.sees(*each.labels)]
@@ -103,9 +117,7 @@ async def _show_statuses(db: Reader, viewer: Viewer, rows: list[StoredUnit]) -> 
 async def _page(
     fetch: Callable[[int], Awaitable[list[R]]], keep: Callable[[R], bool], cursor: str | None, limit: int
 ) -> tuple[list[R], str | None]:
-    if cursor and not (cursor.isascii() and cursor.isdigit() and len(cursor) < 16):
-        raise InvalidCursor("cursor: not a next_cursor of this list")
-    after = int(cursor or 0)
+    after = position_in(cursor)
     kept: list[R] = []
     while len(kept) <= limit:
         rows = await fetch(after)

@@ -1,19 +1,20 @@
-"""RECORD: validate, embed while holding no connection, then write the unit and its effects in one transaction."""
+"""RECORD: validate, embed and look for conflicts while holding no connection, then write it all in one transaction."""
 
 import asyncio
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from typing import Any
 
 from attune_field.operations import statuses
 from attune_field.operations.access import Actor, Caller
 from attune_field.operations.call import Call
+from attune_field.operations.detection import asserts, flag
+from attune_field.operations.new_units import Embedded, embed, new_unit, put
+from attune_field.operations.precheck import Precheck, precheck
 from attune_field.security.screening import check_limit
-from attune_field.security.tokens import new_id
-from attune_field.store import receipts, units
+from attune_field.store import receipts, unchecked, units
 from attune_field.store.transaction import Transaction
-from attune_field.store.units import NO_EMBEDDER, StoredUnit
 from attune_protocol.authority import Authority
 from attune_protocol.errors import (
     AttuneError,
@@ -25,18 +26,12 @@ from attune_protocol.errors import (
     UnitNotFound,
 )
 from attune_protocol.record import Batch, BatchAnswer, RecordAnswer, RecordPayload, RecordWarning
-from attune_protocol.units import RETIRED, MemoryUnit, Source
+from attune_protocol.units import RETIRED, MemoryUnit
 from attune_protocol.validation import parse
 
 _NOT_EMBEDDED = RecordWarning(
     code="ENRICHMENT_FAILED", message="The unit could not be embedded. It is found by keyword until a retry succeeds."
 )
-
-
-@dataclass(frozen=True)
-class _Embedded:
-    embedder: str = NO_EMBEDDER
-    vectors: bytes = b""
 
 
 @dataclass(frozen=True)
@@ -46,12 +41,15 @@ class _Effects:
     superseded: dict[str, MemoryUnit]
     contradicted: dict[str, tuple[MemoryUnit, str | None]]
     warnings: list[RecordWarning]
+    targets: Collection[str]
 
 
 async def record(call: Call, payload: RecordPayload) -> RecordAnswer:
     _check_limits(call, payload)
     (embedded,) = await _embed(call.caller, [(call, payload)])
-    return await _write(call, payload, embedded)
+    return await _write(
+        call, payload, embedded or Embedded(), await precheck(call, payload, embedded) if embedded else Precheck()
+    )
 
 
 async def record_batch(caller: Caller, batch: Batch) -> BatchAnswer:
@@ -66,7 +64,10 @@ async def record_batch(caller: Caller, batch: Batch) -> BatchAnswer:
         await asyncio.sleep(0)  # Other requests get their turn.
 
     embedded = await _embed(caller, list(valid.values()))
-    writes = (_write(*opened, vectors) for opened, vectors in zip(valid.values(), embedded, strict=True))
+    writes = (
+        _write(*opened, vectors or Embedded(), Precheck())
+        for opened, vectors in zip(valid.values(), embedded, strict=True)
+    )
     for place, outcome in zip(valid, await asyncio.gather(*writes, return_exceptions=True), strict=True):
         if isinstance(outcome, RecordAnswer):
             results[place] = outcome
@@ -88,8 +89,8 @@ def _check_limits(call: Call, payload: RecordPayload) -> None:
     check_limit("relations", len(payload.relations), call.node.settings.max_relations)
 
 
-async def _embed(caller: Caller, messages: list[tuple[Call, RecordPayload]]) -> list[_Embedded]:
-    """The model is spared the messages that will be refused, or answered from their receipts."""
+async def _embed(caller: Caller, messages: list[tuple[Call, RecordPayload]]) -> list[Embedded | None]:
+    """The models are spared the messages that will be refused, or answered from their receipts."""
     senders = {call.sender: call for call, _ in messages}
     allowed = {sender for sender, call in senders.items() if await _may_record(call)}
     answered = await receipts.known(caller.db, [call.key for call, _ in messages])
@@ -98,50 +99,54 @@ async def _embed(caller: Caller, messages: list[tuple[Call, RecordPayload]]) -> 
         for place, (call, payload) in enumerate(messages)
         if call.sender in allowed and call.key not in answered
     }
-    embedded = [_Embedded()] * len(messages)
-    if embedding := caller.node.embedding:
-        for place, vectors in zip(new, await embedding.of_units(list(new.values())) or (), strict=False):
-            embedded[place] = _Embedded(embedding.name, vectors)
-    return embedded
+    embedded = dict(zip(new, await embed(caller.node, list(new.values())), strict=True))
+    return [embedded.get(place) for place in range(len(messages))]
 
 
 async def _may_record(call: Call) -> bool:
     with suppress(Forbidden, SessionNotFound):
-        return bool(await call.actor(call.caller.db, Authority.STANDARD))
+        return bool(await call.actor(call.caller.lately, Authority.STANDARD))
     return False
 
 
-async def _write(call: Call, payload: RecordPayload, embedded: _Embedded) -> RecordAnswer:
+async def _write(call: Call, payload: RecordPayload, embedded: Embedded, checked: Precheck) -> RecordAnswer:
     async def work(tx: Transaction) -> RecordAnswer:
         actor = await call.actor(tx, Authority.STANDARD)
         if payload.type == "human_directive":
             actor.require(Authority.HUMAN, "recording a human directive")
         effects = await _plan(tx, actor, payload)
+        complete = checked.covers(tx)
 
-        unit = _new_unit(actor, payload, tx.tick(call.envelope.epoch))
-        recorded = tx.log("memory.recorded", agent_id=actor.id, session_id=actor.session_id, unit_id=unit.id)
-        units.add(tx, StoredUnit(unit, recorded.position, embedded.embedder, embedded.vectors))
+        unit = new_unit(actor, payload, tx.tick(call.envelope.epoch))
+        put(tx, unit, embedded, effects.targets)
+        if deferred := call.node.settings.detection and asserts(unit) and not complete:
+            unchecked.add(tx, unit.id)
         for target in effects.superseded.values():
             await statuses.retire(tx, actor, target, "superseded", by=unit.id)
         opened = [
-            await statuses.open_conflict(tx, target, unit, description or _describe(target, unit))
+            await statuses.open_conflict(tx, target, unit, statuses.declared(target, unit, description))
             for target, description in effects.contradicted.values()
         ]
+        opened += await flag(tx, [each._replace(later_id=unit.id) for each in checked.findings], tick=False)
         return RecordAnswer(
             memory_unit_id=unit.id,
             epoch=unit.epoch,
-            conflicts_detected=[conflict.id for conflict in opened],
-            warnings=effects.warnings + ([] if embedded.vectors else [_NOT_EMBEDDED]),
+            conflicts_detected=[conflict.id for conflict in opened if conflict.unit_a not in checked.unseen],
+            conflict_detection="deferred" if deferred else None,
+            warnings=effects.warnings + ([] if embedded.vectors else [_NOT_EMBEDDED]) + checked.warnings,
         )
 
-    return await call.write(RecordAnswer, work)
+    answer = await call.write(RecordAnswer, work)
+    if answer.conflict_detection:
+        call.node.deferred.set()
+    return answer
 
 
 async def _plan(tx: Transaction, actor: Actor, payload: RecordPayload) -> _Effects:
     """Check every relation before anything is written."""
     found = await units.by_ids(tx, {relation.target_id for relation in payload.relations})
     targets = {unit_id: stored.unit for unit_id, stored in found.items() if actor.viewer.sees(stored.label)}
-    effects = _Effects({}, {}, [])
+    effects = _Effects({}, {}, [], targets.keys())
     for place, relation in enumerate(payload.relations):
         target, key = targets.get(relation.target_id), f"relations.{place}.target_id"
         binding = relation.type in ("contradicts", "supersedes")
@@ -162,26 +167,3 @@ async def _plan(tx: Transaction, actor: Actor, payload: RecordPayload) -> _Effec
     for unit_id in effects.superseded:
         effects.contradicted.pop(unit_id, None)
     return effects
-
-
-def _describe(target: MemoryUnit, unit: MemoryUnit) -> str:
-    return f"{unit.source.agent_id} contradicts {target.source.agent_id}'s {target.type.replace('_', ' ')}."
-
-
-def _new_unit(actor: Actor, payload: RecordPayload, epoch: int) -> MemoryUnit:
-    return MemoryUnit(
-        id=new_id("mem"),
-        mode="committed" if payload.committed else "draft",
-        type=payload.type,
-        content=payload.content,
-        intent=payload.intent,
-        confidence=payload.confidence,
-        source=Source(
-            agent_id=actor.id, agent_role=actor.agent.role, session_id=actor.session_id, timestamp=datetime.now(UTC)
-        ),
-        relations=payload.relations,
-        status="active" if payload.committed else "draft",
-        epoch=epoch,
-        occurred_at=payload.occurred_at,
-        classification=payload.classification,
-    )

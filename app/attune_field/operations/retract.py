@@ -1,13 +1,10 @@
 """Retraction: withdraw a unit without putting another in its place."""
 
-from dataclasses import replace
-
 from attune_field.operations import statuses
-from attune_field.operations.access import Caller, act_as
-from attune_field.store import agents, receipts, units
+from attune_field.operations.access import Caller, act_beside
+from attune_field.store import receipts, units
 from attune_field.store.receipts import MessageKey, Receipt
 from attune_field.store.transaction import Transaction
-from attune_protocol.authority import Authority
 from attune_protocol.errors import InvalidTransition, UnitNotFound
 from attune_protocol.units import RETIRED, RetractAnswer, Retraction
 
@@ -17,13 +14,8 @@ async def retract(caller: Caller, unit_id: str, retraction: Retraction) -> Retra
     message = MessageKey(retraction.agent_id, f"retract {unit_id}")
 
     async def work(tx: Transaction) -> RetractAnswer:
-        actor = await act_as(tx, caller, retraction.agent_id, None)
         stored = (await units.by_ids(tx, [unit_id])).get(unit_id)
-        if stored:
-            # Nor does it name a session: the agent acts in the unit's, if it belongs there.
-            standing = await agents.standing(tx, actor.id, stored.label.session_id)
-            if actor.authority >= Authority.HUMAN or (standing and standing.is_member):
-                actor = replace(actor, session_id=stored.label.session_id)
+        actor = await act_beside(tx, caller, retraction.agent_id, [stored.label] if stored else [])
         if stored is None or not actor.viewer.sees(stored.label):
             raise UnitNotFound(f"there is no unit {unit_id!r}")
         await statuses.check_may_retire(tx, actor, stored.unit)

@@ -2,12 +2,14 @@
 
 from typing import Literal
 
+from attune_field.conflicts.detector import Clash
 from attune_field.operations.access import Actor
+from attune_field.operations.staleness import announce
 from attune_field.security.tokens import new_id
 from attune_field.store import conflicts, units
 from attune_field.store.transaction import Transaction
 from attune_protocol.authority import Authority
-from attune_protocol.conflicts import Conflict, ConflictType, Resolution
+from attune_protocol.conflicts import Conflict, ConflictType, Resolution, check_move
 from attune_protocol.units import MemoryUnit, UnitStatus, UnitType
 
 _CONFLICT_TYPES: dict[UnitType, ConflictType] = {
@@ -30,15 +32,23 @@ def shown_status(unit: MemoryUnit, *, contested: bool, embedded: bool) -> UnitSt
     return resting_status(unit) if embedded else "pending_enrichment"
 
 
-async def open_conflict(tx: Transaction, earlier: MemoryUnit, later: MemoryUnit, description: str) -> Conflict:
+def declared(target: MemoryUnit, unit: MemoryUnit, description: str | None) -> Clash:
+    """What a `contradicts` relation says."""
+    whose = f"{target.source.agent_id}'s {target.type.replace('_', ' ')}"
+    kind = _CONFLICT_TYPES.get(target.type, "factual")
+    return Clash(kind, "explicit", description or f"{unit.source.agent_id} contradicts {whose}.", 1)
+
+
+async def open_conflict(tx: Transaction, earlier: MemoryUnit, later: MemoryUnit, clash: Clash) -> Conflict:
     conflict = Conflict(
         id=new_id("conflict"),
-        type=_CONFLICT_TYPES.get(earlier.type, "factual"),
+        type=clash.type,
         status="detected",
         unit_a=earlier.id,
         unit_b=later.id,
-        description=description,
-        detected_by="explicit",
+        description=clash.description,
+        detected_by=clash.detected_by,
+        confidence=round(clash.confidence, 2),
     )
     agent_id, session_id = later.source.agent_id, later.source.session_id
     opened = tx.log(
@@ -52,18 +62,60 @@ async def open_conflict(tx: Transaction, earlier: MemoryUnit, later: MemoryUnit,
     conflicts.add(tx, conflict, opened.position)
     for unit in (earlier, later):
         await units.set_status(tx, unit.id, "contested")
-        tx.log("memory.contested", agent_id=agent_id, session_id=session_id, unit_id=unit.id, conflict_id=conflict.id)
+        contested = tx.log(
+            "memory.contested", agent_id=agent_id, session_id=session_id, unit_id=unit.id, conflict_id=conflict.id
+        )
+        await announce(tx, contested, unit.id, knowing=[earlier.id, later.id])
     return conflict
+
+
+async def move_conflict(
+    tx: Transaction, actor: Actor, conflict: Conflict, kind: str, unit_id: str | None = None, **facts: object
+) -> None:
+    await conflicts.save(tx, conflict)
+    sides = [conflict.unit_a, conflict.unit_b]
+    tx.log(
+        kind,
+        agent_id=actor.id,
+        session_id=actor.session_id,
+        unit_id=unit_id,
+        conflict_id=conflict.id,
+        units=sides,
+        **facts,
+    )
+
+
+def check_may_close(actor: Actor, conflict: Conflict) -> None:
+    check_move(conflict, "resolved")
+    if conflict.status == "escalated":
+        actor.require(Authority.HUMAN, "resolving an escalated conflict")
+
+
+async def close_conflict(tx: Transaction, actor: Actor, conflict: Conflict, resolution: Resolution) -> Conflict:
+    resolved = conflict.model_copy(update={"status": "resolved", "resolution": resolution})
+    how = "dismissal" if resolution.dismissed else resolution.strategy
+    await move_conflict(tx, actor, resolved, "conflict.resolved", resolution.winner_id, strategy=how)
+    for side in (await units.by_ids(tx, [conflict.unit_a, conflict.unit_b])).values():
+        if side.unit.status == "contested" and not await conflicts.open_over(tx, [side.unit.id]):
+            await units.set_status(tx, side.unit.id, resting_status(side.unit))
+    return resolved
 
 
 async def check_may_retire(tx: Transaction, actor: Actor, unit: MemoryUnit) -> None:
     actor.require(Authority.STANDARD, "retiring a unit")
     if unit.source.agent_id != actor.id:
         actor.require(Authority.SENIOR, "retiring another agent's unit")
+    if deed := await only_a_human_retires(tx, unit):
+        actor.require(Authority.HUMAN, deed)
+
+
+async def only_a_human_retires(tx: Transaction, unit: MemoryUnit) -> str | None:
+    """If so, what retiring it would be."""
     if unit.type == "human_directive":
-        actor.require(Authority.HUMAN, "retiring a human directive")
+        return "retiring a human directive"
     if any(held.conflict.status == "escalated" for held in await conflicts.open_over(tx, [unit.id])):
-        actor.require(Authority.HUMAN, "retiring a unit whose conflict is escalated")
+        return "retiring a unit whose conflict is escalated"
+    return None
 
 
 async def retire(
@@ -71,27 +123,14 @@ async def retire(
 ) -> list[str]:
     """Retire a unit, perhaps in favour of the unit `by`. Returns the conflicts that this closed."""
     await units.set_status(tx, unit.id, status)
-    tx.log(f"memory.{status}", agent_id=actor.id, session_id=unit.source.session_id, unit_id=unit.id, replaced_by=by)
+    retired = tx.log(
+        f"memory.{status}", agent_id=actor.id, session_id=unit.source.session_id, unit_id=unit.id, replaced_by=by
+    )
+    await announce(tx, retired, unit.id, knowing=[by])
     held = [stored.conflict for stored in await conflicts.open_over(tx, [unit.id])]
     for conflict in held:
         other = conflict.unit_b if conflict.unit_a == unit.id else conflict.unit_a
         rationale = f"{unit.id} was {status}."
         resolution = Resolution(winner_id=other, rationale=rationale, resolved_by=actor.id, epoch_resolved=tx.epoch)
-        await _close(tx, actor, conflict, resolution)
+        await close_conflict(tx, actor, conflict, resolution)
     return [conflict.id for conflict in held]
-
-
-async def _close(tx: Transaction, actor: Actor, conflict: Conflict, resolution: Resolution) -> None:
-    await conflicts.save(tx, conflict.model_copy(update={"status": "resolved", "resolution": resolution}))
-    sides = [conflict.unit_a, conflict.unit_b]
-    tx.log(
-        "conflict.resolved",
-        agent_id=actor.id,
-        session_id=actor.session_id,
-        unit_id=resolution.winner_id,
-        conflict_id=conflict.id,
-        units=sides,
-    )
-    for side in (await units.by_ids(tx, sides)).values():
-        if side.unit.status == "contested" and not await conflicts.open_over(tx, [side.unit.id]):
-            await units.set_status(tx, side.unit.id, resting_status(side.unit))

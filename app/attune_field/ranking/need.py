@@ -10,7 +10,7 @@ from attune_field.index.terms import spellings
 from attune_field.models.embedder import Vectors
 from attune_field.ranking.mentions import Period, mentions_in
 
-DEFAULT_RECENCY_WEIGHT = 0.1
+DEFAULT_RECENCY_WEIGHT = 0.2
 
 _HINT_READ = 2000
 _INTEREST_READ = 256

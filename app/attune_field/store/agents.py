@@ -69,6 +69,10 @@ async def page(db: Reader, after: int, limit: int) -> list[Agent]:
     return [_agent(row) for row in await db.all(statement.order_by(agents.c.position).limit(limit))]
 
 
+async def with_authority(db: Reader, least: int) -> list[str]:
+    return [row["id"] for row in await db.all(select(agents.c.id).where(in_field(agents), agents.c.authority >= least))]
+
+
 async def count(db: Reader) -> int:
     return await db.number(select(func.count()).where(in_field(agents), agents.c.registered))
 

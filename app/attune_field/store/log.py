@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Collection
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -9,6 +10,7 @@ from sqlalchemy import bindparam, select
 
 from attune_field.store.reader import Reader, in_field
 from attune_field.store.tables import events
+from attune_field.store.tables import fields as field_rows
 from attune_protocol.errors import InvalidCursor
 
 
@@ -49,6 +51,17 @@ _AFTER = (
 
 async def after(db: Reader, position: int, limit: int) -> list[Event]:
     return [Event(**row) for row in await db.all(_AFTER, after=position, limit=limit)]
+
+
+async def of_kinds(db: Reader, kinds: Collection[str], after: int) -> list[Event]:
+    return [Event(**row) for row in await db.all(_AFTER.where(events.c.kind.in_(kinds)).limit(None), after=after)]
+
+
+async def head(db: Reader) -> Mark:
+    (row,) = await db.all(
+        select(field_rows.c.position, field_rows.c.epoch, field_rows.c.hash).where(in_field(field_rows))
+    )
+    return Mark(**row)
 
 
 async def following(db: Reader, mark: Mark, limit: int) -> list[Event]:

@@ -1,16 +1,24 @@
 """Reading from one field."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from sqlalchemy import ColumnElement, Executable, RowMapping, Table, bindparam
 
 from attune_field.store.database import Database
 
+_LOT = 2000
+
 
 def in_field(table: Table) -> ColumnElement[bool]:
     """Keeps a statement to the field of whichever reader runs it."""
     return table.c.field == bindparam("this_field")
+
+
+def in_lots(ids: Collection[str]) -> list[list[str]]:
+    """A statement takes only so many parameters."""
+    listed = list(ids)
+    return [listed[start : start + _LOT] for start in range(0, len(listed), _LOT)]
 
 
 class Reader:

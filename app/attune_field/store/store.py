@@ -41,9 +41,10 @@ class _Write:
 
 
 class Store:
-    def __init__(self, database: Database, on_commit: Callable[[str], None]) -> None:
+    def __init__(self, database: Database) -> None:
         self.database = database
-        self._on_commit = on_commit
+        self.on_commit: list[Callable[[Transaction], None]] = []
+        """Called before the writers have their answers."""
         self._queues: dict[str, deque[_Write]] = {}
         self._drains: set[asyncio.Task[None]] = set()
 
@@ -98,7 +99,6 @@ class Store:
                     await self._commit(field, [write])
                 return
             results = [error] * len(group)
-        self._on_commit(field)
         for write, result in zip(group, results, strict=True):
             write.settle(result)
 
@@ -109,6 +109,8 @@ class Store:
                 await receipts.preload(tx, messages)
             results = [await _attempt(tx, write) for write in group]
             await tx.finish()
+        for listener in self.on_commit if tx.events else ():
+            listener(tx)
         return results
 
 

@@ -125,6 +125,21 @@ units = Table(
     Index("units_by_embedder", "field", "embedder", "position"),
 )
 
+relations = Table("relations", metadata, _key("field"), _key("target_id"), _key("source_id"), _key("relation"))
+
+unchecked = Table("unchecked", metadata, _key("field"), _key("position", BigInteger), _key("unit_id"))
+
+served = Table(
+    "served",
+    metadata,
+    _key("field"),
+    _key("unit_id"),
+    _key("agent_id"),
+    _required("position", BigInteger),
+    _required("at", Double),
+    Index("served_by_agent", "field", "agent_id", "position"),
+)
+
 conflicts = Table(
     "conflicts",
     metadata,
@@ -137,6 +152,9 @@ conflicts = Table(
     _required("unit_b"),
     _required("description"),
     _required("detected_by"),
+    _required("confidence", Double),
+    _required("votes", JSON),
+    Column("escalation", Text),
     Column("resolution", JSON(none_as_null=True)),
     Index("conflicts_by_pair", "field", "unit_a", "unit_b", unique=True),
     Index("conflicts_by_later_unit", "field", "unit_b"),

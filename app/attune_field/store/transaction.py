@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 from sqlalchemy import Executable, RowMapping, Table, insert, select, update
+from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from attune_field.store.log import Event, chain
@@ -30,6 +31,10 @@ class Transaction(Reader):
         self.position = position
         self.epoch = epoch
         self.changes = 0
+        self.began_at = last_hash
+        self.events: list[Event] = []
+        self.written: dict[str, Any] = {}
+        """The units that it stores. With `events`, all that a follower needs in order to keep up without reading."""
         self._memo = {}  # Shared by the writes of one transaction. `change` empties it.
 
     @classmethod
@@ -74,7 +79,8 @@ class Transaction(Reader):
         }
         self._hash = chain(self._hash, entry)
         self.append(events, **entry, hash=self._hash)
-        return Event(**entry, hash=self._hash)
+        self.events.append(Event(**entry, hash=self._hash))
+        return self.events[-1]
 
     def append(self, table: Table, /, **row: Any) -> None:
         """Insert a row with the others of its table, before the next statement runs."""
@@ -85,6 +91,16 @@ class Transaction(Reader):
         self.memo.clear()
         self.append(table, **row)
         await self._flush()
+
+    async def upsert(self, table: Table, rows: Sequence[dict[str, Any]], renewing: Sequence[str]) -> None:
+        """Of a row that is there already, only the columns in `renewing` change."""
+        new = (postgresql if self._connection.dialect.name == "postgresql" else sqlite).insert(table)
+        statement = new.on_conflict_do_update(
+            index_elements=table.primary_key, set_={name: new.excluded[name] for name in renewing}
+        )
+        if rows:
+            self.changes += 1
+            await self._connection.execute(statement, [{"field": self.field, **row} for row in rows])
 
     async def change(self, statement: Executable, /, **values: Any) -> None:
         self.changes += 1

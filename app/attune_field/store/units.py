@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sqlalchemy import ColumnElement, RowMapping, bindparam, func, or_, select, true, update
 
 from attune_field.labels import Label
-from attune_field.store.reader import Reader, in_field
+from attune_field.store.reader import Reader, in_field, in_lots
 from attune_field.store.tables import units
 from attune_field.store.transaction import Transaction
 from attune_protocol.units import MemoryUnit, UnitStatus
@@ -38,6 +38,7 @@ _OTHER_EMBEDDER = or_(units.c.embedder < bindparam("model"), units.c.embedder > 
 
 def add(tx: Transaction, stored: StoredUnit) -> None:
     unit = stored.unit
+    tx.written[unit.id] = stored
     tx.append(
         units,
         id=unit.id,
@@ -51,7 +52,7 @@ def add(tx: Transaction, stored: StoredUnit) -> None:
 
 
 async def by_ids(db: Reader, ids: Collection[str], *, vectors: bool = False) -> dict[str, StoredUnit]:
-    rows = await db.all(_WITH_VECTORS if vectors else _BY_IDS, ids=list(ids)) if ids else []
+    rows = [row for lot in in_lots(ids) for row in await db.all(_WITH_VECTORS if vectors else _BY_IDS, ids=lot)]
     return {stored.unit.id: stored for stored in map(_stored, rows)}
 
 

@@ -33,6 +33,9 @@ def upgrade() -> None:
         sa.Column("unit_b", sa.Text(), nullable=False),
         sa.Column("description", sa.Text(), nullable=False),
         sa.Column("detected_by", sa.Text(), nullable=False),
+        sa.Column("confidence", sa.Double(), nullable=False),
+        sa.Column("votes", sa.JSON(), nullable=False),
+        sa.Column("escalation", sa.Text(), nullable=True),
         sa.Column("resolution", sa.JSON(none_as_null=True), nullable=True),
         sa.PrimaryKeyConstraint("field", "id"),
     )
@@ -93,6 +96,24 @@ def upgrade() -> None:
     )
     op.create_index("receipts_by_age", "receipts", ["at"])
     op.create_table(
+        "relations",
+        sa.Column("field", sa.Text(), nullable=False),
+        sa.Column("target_id", sa.Text(), nullable=False),
+        sa.Column("source_id", sa.Text(), nullable=False),
+        sa.Column("relation", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("field", "target_id", "source_id", "relation"),
+    )
+    op.create_table(
+        "served",
+        sa.Column("field", sa.Text(), nullable=False),
+        sa.Column("unit_id", sa.Text(), nullable=False),
+        sa.Column("agent_id", sa.Text(), nullable=False),
+        sa.Column("position", sa.BigInteger(), nullable=False),
+        sa.Column("at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("field", "unit_id", "agent_id"),
+    )
+    op.create_index("served_by_agent", "served", ["field", "agent_id", "position"])
+    op.create_table(
         "sessions",
         sa.Column("field", sa.Text(), nullable=False),
         sa.Column("id", sa.Text(), nullable=False),
@@ -121,6 +142,13 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("field", "ticket_hash"),
     )
     op.create_index("tickets_by_hash", "tickets", ["ticket_hash"])
+    op.create_table(
+        "unchecked",
+        sa.Column("field", sa.Text(), nullable=False),
+        sa.Column("position", sa.BigInteger(), nullable=False),
+        sa.Column("unit_id", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("field", "position", "unit_id"),
+    )
     op.create_table(
         "units",
         sa.Column("field", sa.Text(), nullable=False),

@@ -1,0 +1,87 @@
+"""The work that a node does unasked. All of it is safe for several nodes to do at once."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import suppress
+from typing import Any
+
+from attune_field.node import Node
+from attune_field.operations.backlog import work_off
+from attune_field.operations.enrich import enrich
+from attune_field.operations.staleness import write_servings
+from attune_field.store import keys, log, receipts, served, unchecked
+from attune_field.store.transaction import Transaction
+from attune_protocol.errors import AttuneError
+
+logger = logging.getLogger(__name__)
+
+Chore = Callable[[Node], Awaitable[None]]
+
+_SWEEP_SECONDS = 3600
+_SERVINGS_SECONDS = 0.25
+
+
+def chores(node: Node) -> list[Coroutine[Any, Any, None]]:
+    retry = node.settings.retry_seconds
+    return [
+        _repeat(node, _warm, None),
+        _repeat(node, _enrich, retry),
+        _repeat(node, _check, retry, node.deferred),
+        _repeat(node, remember_servings, _SERVINGS_SECONDS),
+        _repeat(node, _sweep, _SWEEP_SECONDS),
+    ]
+
+
+async def remember_servings(node: Node) -> None:
+    for field in node.servings.fields:
+        await write_servings(node, field)
+
+
+async def _warm(node: Node) -> None:
+    """So that the first request after a start seldom waits for its index."""
+    for field in await node.store.fields():
+        await node.index(field, await log.head(node.store.read(field)))
+
+
+async def _enrich(node: Node) -> None:
+    for field in await node.store.fields() if node.embedding else ():
+        assert node.embedding
+        await enrich(node.store, node.embedding, field, check_again=node.settings.detection)
+
+
+async def _check(node: Node) -> None:
+    while fields := await unchecked.fields(node.store.database):
+        for field in fields:
+            await work_off(node, field)
+
+
+async def _sweep(node: Node) -> None:
+    async def work(tx: Transaction) -> None:
+        await receipts.sweep(tx, time.time())
+        await keys.sweep_tickets(tx, time.time())
+        await served.sweep(tx, time.time() - node.settings.served_days * 86400)
+
+    for field in await node.store.fields():
+        await node.store.write(field, work)
+
+
+async def _repeat(node: Node, chore: Chore, seconds: float | None, sooner: asyncio.Event | None = None) -> None:
+    await node.ready.wait()
+    sooner = sooner or asyncio.Event()
+    while True:
+        sooner.clear()
+        await attempt(node, chore)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await sooner.wait()
+
+
+async def attempt(node: Node, chore: Chore) -> None:
+    try:
+        await chore(node)
+    except AttuneError as error:
+        logger.warning("Background work will be tried again: %s", error.message)
+    except Exception:
+        logger.exception("Background work failed, and will be tried again")

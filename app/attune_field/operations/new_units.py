@@ -1,0 +1,54 @@
+"""How a unit comes to be, whether by RECORD, MERGE or COMPACT."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from attune_field.node import Node
+from attune_field.operations.access import Actor
+from attune_field.security.tokens import new_id
+from attune_field.store import relations, units
+from attune_field.store.transaction import Transaction
+from attune_field.store.units import NO_EMBEDDER, StoredUnit
+from attune_protocol.record import RecordPayload
+from attune_protocol.units import MemoryUnit, Source
+
+
+@dataclass(frozen=True)
+class Embedded:
+    embedder: str = NO_EMBEDDER
+    vectors: bytes = b""
+
+
+async def embed(node: Node, payloads: Sequence[RecordPayload]) -> list[Embedded]:
+    """Never fails: a unit without vectors is enriched later."""
+    if (embedding := node.embedding) and (found := await embedding.of_units(payloads)):
+        return [Embedded(embedding.name, vectors) for vectors in found]
+    return [Embedded()] * len(payloads)
+
+
+def new_unit(actor: Actor, payload: RecordPayload, epoch: int) -> MemoryUnit:
+    return MemoryUnit(
+        id=new_id("mem"),
+        mode="committed" if payload.committed else "draft",
+        type=payload.type,
+        content=payload.content,
+        intent=payload.intent,
+        confidence=payload.confidence,
+        source=Source(
+            agent_id=actor.id, agent_role=actor.agent.role, session_id=actor.session_id, timestamp=datetime.now(UTC)
+        ),
+        relations=payload.relations,
+        status="active" if payload.committed else "draft",
+        epoch=epoch,
+        occurred_at=payload.occurred_at,
+        classification=payload.classification,
+    )
+
+
+def put(tx: Transaction, unit: MemoryUnit, embedded: Embedded, targets: Collection[str]) -> None:
+    """`targets` are those of its relations' targets that exist for its author."""
+    source = unit.source
+    recorded = tx.log("memory.recorded", agent_id=source.agent_id, session_id=source.session_id, unit_id=unit.id)
+    units.add(tx, StoredUnit(unit, recorded.position, embedded.embedder, embedded.vectors))
+    relations.add(tx, unit, targets)

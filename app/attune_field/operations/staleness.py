@@ -1,0 +1,70 @@
+"""When a unit is superseded, retracted or contested, tell each agent that was served it or built on it.
+
+A serving is written a moment after its answer has gone out, so a change can come in between. Both are written under
+the field's lock, and whichever is second tells the agent.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection
+from functools import partial
+
+from attune_field.node import Node
+from attune_field.servings import Unwritten
+from attune_field.store import log, relations, served
+from attune_field.store.log import Event
+from attune_field.store.transaction import Transaction
+from attune_protocol.units import BUILDS_ON, RETIRED
+
+_CHANGES = ("memory.superseded", "memory.retracted", "memory.contested")
+
+
+async def announce(tx: Transaction, change: Event, unit_id: str, knowing: Collection[str | None]) -> None:
+    """`knowing` are the units that brought the change about, and so are not out of date by it."""
+    readers = dict.fromkeys(await served.readers_of(tx, unit_id))
+    _tell(tx, change, readers | await _builders(tx, unit_id, knowing))
+
+
+async def write_servings(node: Node, field: str) -> None:
+    async with node.servings.taking(field) as lots:
+        for unwritten in lots:
+            await node.store.write(field, partial(_write, unwritten))
+
+
+async def _write(unwritten: Unwritten, tx: Transaction) -> None:
+    since = tx.position if unwritten.since is None else unwritten.since
+    by_unit = defaultdict(list)
+    for serving in unwritten.servings.values():
+        by_unit[serving.unit_id].append(serving)
+    for change in await log.of_kinds(tx, _CHANGES, since) if since < tx.position else ():
+        if missed := {each.agent_id for each in by_unit[change.unit_id or ""] if each.position < change.position}:
+            _tell(tx, change, dict.fromkeys(sorted(missed - {*await served.readers_of(tx, change.unit_id or "")})))
+    await served.add(tx, unwritten.servings.values())
+    for agent_id, positions in unwritten.heard.items():
+        tx.log("context.heard", agent_id=agent_id, notices=positions)
+
+
+async def _builders(tx: Transaction, unit_id: str, knowing: Collection[str | None]) -> dict[str, str | None]:
+    """The authors of the live units that rest on this one, however indirectly, each with the nearest such unit."""
+    builders: dict[str, str | None] = {}
+    seen, reached = {unit_id, *knowing}, {unit_id}
+    while reached:
+        inbound = [each for each in await relations.to(tx, reached, BUILDS_ON) if each.source_id not in seen]
+        for each in inbound:
+            if each.status not in RETIRED:
+                builders.setdefault(each.label.author, each.source_id)
+        reached = {each.source_id for each in inbound}
+        seen |= reached
+    return builders
+
+
+def _tell(tx: Transaction, change: Event, agents: dict[str, str | None]) -> None:
+    if agents:
+        tx.log(
+            "context.stale",
+            session_id=change.session_id,
+            unit_id=change.unit_id,
+            conflict_id=change.conflict_id,
+            status=change.kind.removeprefix("memory."),
+            replaced_by=change.facts.get("replaced_by"),
+            agents=agents,
+        )
