@@ -2,8 +2,10 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from attune_protocol.authority import AuthorityLevel
-from attune_protocol.wire import Answer, Flag, Name, Payload
+from attune_protocol.wire import Answer, Flag, Name, Payload, absent
 
 AgentStatus = Literal["idle", "working", "waiting", "offline", "failed"]
 
@@ -48,6 +50,8 @@ class RegisterAnswer(Answer):
     status: Literal["registered"] = "registered"
     agent: AgentInfo
     field_capabilities: Capabilities
+    joined: bool | None = Field(default=None, exclude_if=absent)
+    """Whether the agent is a member of the envelope's session. A closed or ended one is not joined by asking."""
     epoch: int
 
 

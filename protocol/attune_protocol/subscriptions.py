@@ -19,9 +19,12 @@ EventName = Literal[
     "task.assigned",
     "task.completed",
     "handoff.incoming",
+    "handoff.accepted",
+    "handoff.rejected",
     "agent.joined",
     "agent.failed",
     "session.paused",
+    "session.resumed",
     "session.ended",
 ]
 
@@ -91,6 +94,7 @@ class Notification(Answer):
     memory_unit_id: str | None
     conflict_id: str | None
     requires_action: bool
+    task_id: str | None = Field(default=None, exclude_if=absent)
     replaced_by: str | None = Field(default=None, exclude_if=absent)
     """The unit that took the place of a superseded one."""
     cursor: str

@@ -81,6 +81,7 @@ class MemoryUnit(Answer):
     epoch: int
     occurred_at: datetime | None = Field(default=None, exclude_if=absent)
     classification: Classification = "PUBLIC"
+    archived: bool = Field(default=False, exclude_if=lambda archived: not archived)
 
 
 class UnitPage(Answer):
