@@ -3,27 +3,28 @@
 As published, the model takes any two sentences to describe one scene, so "search takes 2 s" contradicts "checkout takes
 5 s". A low-rank change to its weights (LoRA) corrects that. Needs torch and transformers beside this project:
 
-    python -m scripts.tune_entailment
+    python -m scripts.tune_entailment [FILE]
 """
 
 import itertools
 import random
+import sys
 from pathlib import Path
 
 import torch
-from safetensors.torch import save_file
+from safetensors.torch import save
 from transformers import AutoTokenizer
 
 from attune_field.conflicts.claims import claim
 from attune_field.conflicts.contrast import Contrast
 from benchmarks.conflicts.cases import cases, is_held_out, streams
 from scripts.lean_deberta import MODEL, LeanDeberta
+from scripts.variations import Example, choices, padded
 
 ADAPTER = Path(__file__).parents[1] / "app/attune_field/models/entailment_adapter.safetensors"
 ADAPTED = ("query_proj", "value_proj", "intermediate.dense")
-RANK, EPOCHS, BATCH, LEARNING_RATE, SMOOTHING = 4, 5, 16, 1.5e-3, 0.02
-
-Example = tuple[str, str, bool]
+RANK, EPOCHS, BATCH, LEARNING_RATE, SMOOTHING = 8, 6, 16, 1.2e-3, 0.02
+CHOICES_PER_EPOCH = 70
 
 
 class Adapted(torch.nn.Module):
@@ -42,14 +43,14 @@ def examples() -> list[Example]:
     for texts in streams().values():
         read = [claim(text) for text in texts if not is_held_out(text)]
         for one, other in itertools.combinations(read, 2):
-            if 2 * len(one.words.keys() & other.words.keys()) >= max(len(one.words), len(other.words)):
+            if len(one.words.keys() & other.words.keys()) >= max(2, min(len(one.words), len(other.words)) / 2):
                 found.append((one.text, other.text, False))
     return [(*Contrast.of(claim(one), claim(other)).in_like_terms(), label) for one, other, label in found]
 
 
 def batches(all_examples: list[Example]) -> list[list[Example]]:
     """Of like length, each pair in either order."""
-    turned = [(*random.sample([one, other], 2), label) for one, other, label in all_examples]
+    turned = [(*random.sample([padded(one), padded(other)], 2), label) for one, other, label in all_examples]
     turned.sort(key=lambda example: len(example[0]) + len(example[1]) + random.uniform(0, 40))
     found = [turned[start : start + BATCH] for start in range(0, len(turned), BATCH)]
     return random.sample(found, len(found))
@@ -63,12 +64,12 @@ def adapt(model: torch.nn.Module) -> dict[str, Adapted]:
     return adapters
 
 
-def main() -> None:
+def main(target: Path) -> None:
     random.seed(0)
     torch.manual_seed(0)
     tokenizer, model = AutoTokenizer.from_pretrained(MODEL), LeanDeberta().eval()
     adapters, all_examples = adapt(model.model), examples()
-    steps = [batch for _ in range(EPOCHS) for batch in batches(all_examples)]
+    steps = [batch for _ in range(EPOCHS) for batch in batches([*all_examples, *choices(CHOICES_PER_EPOCH)])]
     optimiser = torch.optim.AdamW([each for each in model.parameters() if each.requires_grad], LEARNING_RATE)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, LEARNING_RATE, len(steps), pct_start=0.1)
 
@@ -90,8 +91,8 @@ def main() -> None:
             print(f"step {step} of {len(steps)}: loss {sum(losses[-25:]) / 25:.3f}", flush=True)
 
     parts = {f"{name}.weight.{part}": getattr(each, part) for name, each in adapters.items() for part in ("up", "down")}
-    save_file({name: part.detach().half() for name, part in parts.items()}, ADAPTER)
+    target.write_bytes(save({name: part.detach().half() for name, part in parts.items()}))
 
 
 if __name__ == "__main__":
-    main()
+    main(Path(sys.argv[1]) if sys.argv[1:] else ADAPTER)

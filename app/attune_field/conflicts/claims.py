@@ -12,13 +12,14 @@ from cachetools import LRUCache, cached
 from attune_field.conflicts.dates import dates
 from attune_field.conflicts.quantities import quantities
 from attune_field.conflicts.values import Value, bounded
-from attune_field.conflicts.vocabulary import DENIALS, FUNCTION_WORDS, HEDGES, PERIODS, SETTINGS, stem
+from attune_field.conflicts.vocabulary import BOUNDS, CAUSES, DENIALS, FUNCTION_WORDS, HEDGES, PERIODS, SETTINGS, stem
 from attune_field.models.pieces import sentences
 
 MOST_CLAIMS = 40
 LONGEST_CLAIM = 400
 _MOST_VALUES = 12
 _CLAIMS_REMEMBERED = 20_000
+_IDLE_BESIDE_A_BOUND = FUNCTION_WORDS | BOUNDS
 
 _WORD = re.compile(r"[^\W_]+(?:(?:[_.']|-(?=[0-9]))[^\W_]+)*")
 _SWITCHED_ON = re.compile(
@@ -26,9 +27,17 @@ _SWITCHED_ON = re.compile(
 )
 _ABBREVIATED = re.compile(r"\b(?:[A-Z]|Dr|Mrs?|Ms|St|Jr|Inc|Ltd|Co|No|vs|approx|e\.g|i\.e) ?\.$")
 _REFERS_BACK = re.compile(r"(?:It|Its|They|Their|He|She|His|Her|This|That)\b")
+_DEPENDENT = re.compile(
+    r"(?:(?:This|That)(?! (?:week|month|quarter|year|sprint))|These|Those|Such|It|They|However|Otherwise|Instead|Also"
+    r"|Thus|Then|So|But|And|Note|Here|In (?:this|that|the (?:first|second|former|latter)))\b"
+)
+_CAPITAL_OR_DIGIT = re.compile(r"[A-Z0-9]")
 _HABIT = re.compile(r"\bused to (?:be|have)\b")
 _WORD_BEFORE = re.compile(r"([A-Za-z]+) $")
-_LOOKS_LIKE_A_VERB = re.compile(r"[a-z]+(?:s|ed|ing)|ran|took|cost|need|run|keep|hit|got|saw|sold|won|last|hire")
+_A_PLURAL_FOLLOWS = re.compile(r"(?: [a-z]+)? [a-z]+s\b(?<! is)(?<! was)(?<! has)")
+_LOOKS_LIKE_A_VERB = re.compile(
+    r"[a-z]+[^su]s|[A-Za-z]+ed|(?i:ran|took|cost|need|run|keep|hit|got|saw|sold|won|last|hire)"
+)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -42,6 +51,9 @@ class Claim:
     periods: frozenset[str]
     is_denial: bool
     is_hedged: bool
+    is_causal: bool
+    is_dependent: bool
+    """It opens with a word that points at some other sentence, so alone it says little."""
 
 
 @cached(LRUCache(_CLAIMS_REMEMBERED, getsizeof=lambda found: len(found) + 1), lock=threading.Lock())
@@ -58,6 +70,7 @@ def claim(sentence: str) -> Claim:
     for value in values:
         rest = f"{rest[: value.start]}{' ' * len(value.text)}{rest[value.end :]}"
 
+    idle = _IDLE_BESIDE_A_BOUND if any(value.side for value in values) else FUNCTION_WORDS
     words: dict[str, str] = {}
     names, lowered, denials = set(), set(), 0
     for spelling in _WORD.findall(rest):
@@ -65,13 +78,26 @@ def claim(sentence: str) -> Claim:
         lowered.add(word)
         if word in DENIALS or word.endswith("n't"):
             denials += 1
-        elif word not in FUNCTION_WORDS or (word == "on" and _SWITCHED_ON.search(sentence)):
-            if not (spelling.isalpha() and spelling[0 if words else 1 :].islower()) and "'" not in spelling[:-2]:
+        elif word not in idle or (word == "on" and _SWITCHED_ON.search(sentence)):
+            if _is_name(spelling, opens=sentence.startswith(spelling)):
                 names.add(stem(word))
             words.setdefault(stem(word), spelling)
     denials -= any(value.is_denied for value in values)
-    periods = frozenset(lowered & PERIODS | set(_HABIT.findall(sentence)))
-    return Claim(sentence, words, frozenset(names), values, periods, denials > 0, not lowered.isdisjoint(HEDGES))
+    return Claim(
+        sentence,
+        words,
+        frozenset(names),
+        values,
+        periods=frozenset(lowered & PERIODS | set(_HABIT.findall(sentence))),
+        is_denial=denials > 0,
+        is_hedged=not lowered.isdisjoint(HEDGES),
+        is_causal=not lowered.isdisjoint(CAUSES),
+        is_dependent=bool(_DEPENDENT.match(sentence)),
+    )
+
+
+def _is_name(spelling: str, *, opens: bool) -> bool:
+    return bool(_CAPITAL_OR_DIGIT.search(spelling, 1 if opens else 0)) and not spelling.startswith("I'")
 
 
 def _statements(text: str) -> Iterator[str]:
@@ -95,12 +121,12 @@ def _values(sentence: str) -> tuple[Value, ...]:
     values: list[Value] = []
     for value in readings:
         since = values[-1].end if values else 0
-        if value.start >= since and not _is_a_name(value, sentence):
+        if value.start >= since and not _is_a_label(value, sentence):
             values.append(bounded(value, sentence, since))
     return tuple(values[:_MOST_VALUES])
 
 
-def _is_a_name(value: Value, sentence: str) -> bool:
+def _is_a_label(value: Value, sentence: str) -> bool:
     if value.dimension != "count" or not value.text.isdigit():
         return False
     before = _WORD_BEFORE.search(sentence[max(0, value.start - 30) : value.start])
@@ -108,8 +134,7 @@ def _is_a_name(value: Value, sentence: str) -> bool:
         return False
     if before[1].lower() in SETTINGS:
         return len(before[0]) == value.start
-    counts_something = re.match(r"(?: [a-z]+){0,1} [a-z]+s\b(?<! is)(?<! was)(?<! has)", sentence[value.end :])
-    if before[1].islower() and counts_something:
+    if before[1].islower() and _A_PLURAL_FOLLOWS.match(sentence, value.end):
         return False
     is_bound = bounded(value, sentence, 0).side is not None
-    return not (is_bound or _LOOKS_LIKE_A_VERB.fullmatch(before[1].lower()))
+    return not (is_bound or _LOOKS_LIKE_A_VERB.fullmatch(before[1]))

@@ -12,20 +12,25 @@ PLANS = frozenset({"decision", "intention", "human_directive"})
 
 _MOST_LEADS = 3
 _MOST_ASSUMPTIONS = 10
+_FREE_WORDS, _TOLL_PER_WORD, _MOST_TOLL = 5, 0.5, 2.5
 
 # Fitted by scripts/fit_leads.py.
 WEIGHTS = {
-    "base": -5.59,
-    "similarity": 5.55,
-    "covered": 2.98,
-    "surplus": -1.77,
-    "clashing": 1.08,
-    "reversed": 0.14,
-    "plans": 3.98,
-    "other_name": 1.26,
-    "other_number": -2.24,
-    "other_period": -0.23,
-    "hedged": -2.01,
+    "base": -6.25,
+    "similarity": 5.54,
+    "covered": 2.57,
+    "surplus": -1.48,
+    "clashing": 1.22,
+    "reversed": 0.28,
+    "plans": 4.63,
+    "other_name": 1.63,
+    "other_number": -1.60,
+    "other_period": -0.31,
+    "causes": 2.74,
+    "same_subject": 0.86,
+    "summary": 0.61,
+    "dependent": -1.35,
+    "hedged": -2.33,
 }
 
 
@@ -38,15 +43,22 @@ class Lead:
     is_assumed: bool
     """One of the claims is a unit's stated assumption."""
 
+    @property
+    def worth(self) -> float:
+        """The promise, less a toll on long prose: the model's time grows with length, and its verdicts get worse."""
+        if self.signs["plans"] or self.signs["clashing"]:
+            return self.promise
+        length = min(len(self.contrast.earlier.words), len(self.contrast.later.words))
+        return self.promise - min(_TOLL_PER_WORD * max(0, length - _FREE_WORDS), _MOST_TOLL)
+
 
 def leads(earlier: MemoryUnit, later: MemoryUnit, similarity: float | None) -> list[Lead]:
     """The most promising first."""
     plans = earlier.type in PLANS and later.type in PLANS
     ones, others = claims(earlier.content), claims(later.content)
-    if len(ones) > 1 or len(others) > 1:
-        found = [_lead(one, other, None, plans) for one, other in _closest(ones, others)]
-    else:
-        found = [_lead(one, other, similarity, plans) for one in ones for other in others]
+    closest = [(ones[0], others[0])] if len(ones) == len(others) == 1 else _closest(ones, others)
+    # The similarity is that of the texts' most alike parts, so it speaks for the closest claims only.
+    found = [_lead(one, other, None if rank else similarity, plans) for rank, (one, other) in enumerate(closest)]
     for sides in ((_assumed(earlier), others), (ones, _assumed(later))):
         found += [_lead(one, other, None, False, is_assumed=True) for one, other in _closest(*sides)]
     differing = (lead for lead in found if lead.contrast.differs)
@@ -86,6 +98,7 @@ def _signs(contrast: Contrast, similarity: float, plans: bool) -> dict[str, floa
     earlier, later = contrast.earlier, contrast.later
     surplus = min(len(contrast.only_earlier), len(contrast.only_later))
     names = contrast.only_earlier & earlier.names, contrast.only_later & later.names
+    shorter, longer = sorted((earlier.words, later.words), key=len)
     return {
         "base": 1,
         "similarity": min(similarity, 0.8),  # Beyond that, a paraphrase is as likely.
@@ -97,5 +110,9 @@ def _signs(contrast: Contrast, similarity: float, plans: bool) -> dict[str, floa
         "other_name": all(names),
         "other_number": contrast.numbers_differ,
         "other_period": earlier.periods != later.periods,
+        "causes": earlier.is_causal and later.is_causal,
+        "summary": len(longer) >= 1.5 * len(shorter) and next(iter(shorter), None) in contrast.shared,
+        "same_subject": sum(next(iter(each.words), None) in contrast.shared for each in (earlier, later)) / 2,
+        "dependent": earlier.is_dependent + later.is_dependent,
         "hedged": earlier.is_hedged or later.is_hedged,
     }

@@ -13,7 +13,7 @@ from attune_field.conflicts.naming import clash
 from attune_field.models.embedder import Embedder
 
 # All in log-odds, and chosen on benchmarks/conflicts.
-_LEAST_PROMISE = -2.0
+_LEAST_WORTH = -2.0
 _THRESHOLD = 1.0
 _SENSITIVITY_RANGE = 5.0
 _PLAIN = 2.5
@@ -50,7 +50,7 @@ class LocalDetector:
             raise ValueError("sensitivity must be between 0 and 1")
         self._entailment, self._second_opinion = entailment, second_opinion
         leniency = (sensitivity - 0.5) * _SENSITIVITY_RANGE
-        self._threshold, self._least_promise = _THRESHOLD - leniency, _LEAST_PROMISE - leniency / 2
+        self._threshold, self._least_worth = _THRESHOLD - leniency, _LEAST_WORTH - leniency / 2
         self._floor = _similarity_of_strangers(embedder) if embedder else 0.0
         self.least_similarity = self._floor + _LEAST_SIMILARITY * (1 - self._floor)
         registry()  # Now, and not in the first request.
@@ -67,7 +67,7 @@ class LocalDetector:
         return [
             lead
             for lead in leads(pair.earlier, pair.later, similarity)
-            if lead.contrast.is_plain or (can_weigh and lead.promise >= self._least_promise)
+            if lead.contrast.is_plain or (can_weigh and lead.worth >= self._least_worth)
         ]
 
     def _verdict(self, pair: Pair) -> Clash | None:

@@ -15,7 +15,12 @@ _SYMBOLS = {
     **dict.fromkeys(("°C", "° C", "C", "degrees Celsius", "degrees C"), "degC"),
     **dict.fromkeys(("°F", "° F", "F", "degrees Fahrenheit", "degrees F"), "degF"),
     **dict.fromkeys(("rps", "qps", "RPS", "QPS"), "1/s"),
-    **{"d": "day", "lbs": "lb", "feet": "ft", "inches": "inch", "kph": "km/h", "rpm": "1/min"},
+    "d": "day",
+    "lbs": "lb",
+    "feet": "ft",
+    "inches": "inch",
+    "kph": "km/h",
+    "rpm": "1/min",
 }
 _WORDS = {
     **{name: name for name in ("microsecond", "millisecond", "second", "minute", "hour", "day", "week", "fortnight")},
@@ -24,8 +29,16 @@ _WORDS = {
     **{f"{prefix}byte": f"{prefix}byte" for prefix in ("", "kilo", "mega", "giga", "tera")},
     **{f"{prefix}met{end}": f"{prefix}meter" for prefix in ("", "milli", "centi", "kilo") for end in ("er", "re")},
     **{f"{shape} met{end}": f"m**{power}" for shape, power in (("square", 2), ("cubic", 3)) for end in ("er", "re")},
-    **{"sec": "s", "min": "min", "hr": "h", "mo": "month", "yr": "year", "quarter": "3 * month", "night": "day"},
-    **{"liter": "L", "litre": "L", "kilo": "kg"},
+    "sec": "s",
+    "min": "min",
+    "hr": "h",
+    "mo": "month",
+    "yr": "year",
+    "quarter": "3 * month",
+    "night": "day",
+    "liter": "L",
+    "litre": "L",
+    "kilo": "kg",
 }
 UNITS = _SYMBOLS | _WORDS | {f"{word}s": unit for word, unit in _WORDS.items()}
 

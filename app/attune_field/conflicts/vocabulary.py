@@ -25,6 +25,8 @@ FUNCTION_WORDS = _words(
 )
 DENIALS = _words("not no never cannot without none nobody nothing neither nor lack lacks lacked unable incapable")
 HEDGES = _words("if unless whether when might maybe perhaps possibly sometimes some another other example alternative")
+BOUNDS = _words("exceed exceeds under over above below most least more less fewer up within between stay capped")
+CAUSES = _words("cause causes caused because due reason triggered driven blame stems originates resulted explained")
 PERIODS = _words(
     """yesterday today tomorrow last next previous previously formerly earlier later before after originally initially
     old new again spring summer autumn winter morning afternoon evening"""

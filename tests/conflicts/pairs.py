@@ -1,0 +1,24 @@
+"""Units and pairs to judge."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from attune_field.conflicts.detector import Clash, Detector, Pair
+from attune_protocol.units import Confidence, Intent, MemoryUnit, Source
+
+
+def unit(content: str, *, score: float = 0.8, assumptions: tuple[str, ...] = (), **fields: Any) -> MemoryUnit:
+    return MemoryUnit(
+        **{"id": "unit", "mode": "committed", "type": "finding", "status": "active", "epoch": 1} | fields,
+        content=content,
+        intent=Intent(purpose="Share what was learned"),
+        confidence=Confidence(score=score, reasoning="Seen", assumptions=list(assumptions)),
+        source=Source(agent_id="ana", agent_role="analyst", session_id=None, timestamp=datetime.now(UTC)),
+    )
+
+
+def verdict(detector: Detector, earlier: MemoryUnit | str, later: MemoryUnit | str) -> Clash | None:
+    """As a Field without an embedder would get it."""
+    one, other = (unit(each) if isinstance(each, str) else each for each in (earlier, later))
+    pair = Pair(one, other, None)
+    return detector.judge([pair])[0] if detector.suspects(pair) else None
