@@ -18,3 +18,10 @@ async def record(agent, *contents):
 
 def contents(context):
     return sorted(entry.memory_unit.content for entry in context.record)
+
+
+async def dispute(agent):
+    """Record two findings that contradict each other, and give their conflict."""
+    [first] = await record(agent, "Retries are on.")
+    second = await agent.record(**finding("Retries are off.", relations=[{"type": "contradicts", "target_id": first}]))
+    return await agent.conflict(second.conflicts_detected[0])

@@ -52,3 +52,21 @@ async def test_no_stored_text_can_close_the_fence(field, reader):
 
 async def test_an_empty_context_renders_an_empty_fence(reader):
     assert list(parsed(await reader.attune())) == []
+
+
+async def test_a_stale_notice_names_the_replacement_and_what_rests_on_it(writer, reader):
+    [old] = await record(writer, "The office is in Bonn.")
+    plan = await reader.record(**finding("We meet there.", relations=[{"type": "depends_on", "target_id": old}]))
+    new = await writer.record(**finding("We moved to Kiel.", relations=[{"type": "supersedes", "target_id": old}]))
+    assert parsed(await reader.attune()).find("stale").attrib == {
+        "unit": old,
+        "status": "superseded",
+        "replaced_by": new.memory_unit_id,
+        "your_unit": plan.memory_unit_id,
+    }
+
+
+async def test_repeats_are_counted(writer, reader):
+    await record(writer, "The disk is full.", "The disk is full.", "Lunch is at noon.")
+    repeats = {unit.find("content").text: unit.get("repeats") for unit in parsed(await reader.attune())}
+    assert repeats == {"The disk is full.": "2", "Lunch is at noon.": None}

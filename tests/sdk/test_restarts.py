@@ -70,7 +70,7 @@ async def test_on_an_empty_store_agents_rejoin_and_nothing_is_skipped_in_silence
 
 
 async def test_a_clock_far_ahead_of_the_fields_is_set_back(writer):
-    writer._member.epoch = 5_000_000  # As a long-lived store would have left it, before an empty one took its place.
+    writer._identity.epoch = 5_000_000  # As a long-lived store would have left it, before an empty one took its place.
     made = await writer.record(**finding())
     assert writer.epoch == made.epoch < 1_000
 

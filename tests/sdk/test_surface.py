@@ -10,14 +10,16 @@ import attune
 from attune_protocol import errors
 
 PUBLIC = """
-    Agent AgentIdTaken AgentInfo AgentNotRegistered AttuneAnswer AttuneError BadRequest Capabilities Confidence
-    Conflict ConflictFilter ConflictNotFound Context ContextUnit DeregisterAnswer DetectAnswer DuplicateMessageId
-    EpochOverflow EventName Field FieldStatus Forbidden Health Intent InternalError InvalidConfidence InvalidCursor
+    Acceptance Agent AgentIdTaken AgentInfo AgentNotRegistered AttuneAnswer AttuneError BadRequest Capabilities
+    CompactAnswer CompactFilter CompactStrategy Confidence Conflict ConflictFilter ConflictNotFound Context
+    ContextUnit Depth DeregisterAnswer DetectAnswer DismissAnswer DuplicateMessageId EpochOverflow EventName Field
+    FieldStatus Forbidden Handoff HandoffAnswer Health Intent InternalError InvalidConfidence InvalidCursor
     InvalidEnvelope InvalidPayload InvalidTransition InvalidType IssuedKey KeyInfo KeyNotFound MemoryUnit
-    MergeFailed MissingConfidence MissingIntent NotFound Notification RateLimited RecordAnswer RecordPayload
-    Relation ReplayTooLarge RetractAnswer Scope SessionNotFound StateError StorageFull Stream SubscriptionInfo
-    SubscriptionNotFound TaskNotFound TooLarge Transport TryLater Unauthenticated Unavailable UnitNotFound UnitType
-    Unreachable UnsupportedOperation connect embedded sync
+    MergeAnswer MergeFailed MissingConfidence MissingIntent NotFound Notification RateLimited RecordAnswer
+    RecordPayload Relation ReplayAnswer ReplayEvent ReplayTooLarge RetractAnswer Scope SessionInfo SessionNotFound
+    Sessions Stale StateError StorageFull Strategy Stream SubscriptionInfo SubscriptionNotFound TargetType Task
+    TaskNotFound Tasks TooLarge Transport TryLater Unauthenticated Unavailable UnitNotFound UnitType Unreachable
+    UnsupportedOperation connect embedded sync
 """
 
 
@@ -35,7 +37,7 @@ def test_every_error_of_the_protocol_is_exported():
     assert [getattr(attune, kind.__name__) for kind in kinds] == kinds
 
 
-@pytest.mark.parametrize("name", ["Field", "Agent", "Stream"])
+@pytest.mark.parametrize("name", ["Field", "Agent", "Sessions", "Stream", "Tasks"])
 def test_the_blocking_twin_lacks_nothing(name):
     assert public_names(getattr(attune.sync, name)) == public_names(getattr(attune, name))
 

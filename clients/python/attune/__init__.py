@@ -6,12 +6,15 @@ from attune._context import Context, ContextUnit
 from attune._embedded import embedded
 from attune._errors import Unreachable
 from attune._field import Field, connect
+from attune._sessions import Sessions
 from attune._stream import Stream
+from attune._tasks import Acceptance, Tasks
 from attune._transports import Transport
 from attune_protocol.administration import FieldStatus, Health, IssuedKey, KeyInfo
 from attune_protocol.agents import AgentInfo, Capabilities, DeregisterAnswer
-from attune_protocol.attunement import AttuneAnswer, Scope
-from attune_protocol.conflicts import Conflict, ConflictFilter, DetectAnswer
+from attune_protocol.attunement import AttuneAnswer, Scope, Stale
+from attune_protocol.compaction import CompactAnswer, CompactFilter, CompactStrategy
+from attune_protocol.conflicts import Conflict, ConflictFilter, DetectAnswer, Strategy
 from attune_protocol.errors import (
     AgentIdTaken,
     AgentNotRegistered,
@@ -47,11 +50,16 @@ from attune_protocol.errors import (
     UnitNotFound,
     UnsupportedOperation,
 )
+from attune_protocol.merge import DismissAnswer, MergeAnswer
 from attune_protocol.record import RecordAnswer, RecordPayload
+from attune_protocol.replay import Depth, ReplayAnswer, ReplayEvent, TargetType
+from attune_protocol.sessions import SessionInfo
 from attune_protocol.subscriptions import EventName, Notification, SubscriptionInfo
+from attune_protocol.tasks import Handoff, HandoffAnswer, Task
 from attune_protocol.units import Confidence, Intent, MemoryUnit, Relation, RetractAnswer, UnitType
 
 __all__ = [
+    "Acceptance",
     "Agent",
     "AgentIdTaken",
     "AgentInfo",
@@ -60,20 +68,27 @@ __all__ = [
     "AttuneError",
     "BadRequest",
     "Capabilities",
+    "CompactAnswer",
+    "CompactFilter",
+    "CompactStrategy",
     "Confidence",
     "Conflict",
     "ConflictFilter",
     "ConflictNotFound",
     "Context",
     "ContextUnit",
+    "Depth",
     "DeregisterAnswer",
     "DetectAnswer",
+    "DismissAnswer",
     "DuplicateMessageId",
     "EpochOverflow",
     "EventName",
     "Field",
     "FieldStatus",
     "Forbidden",
+    "Handoff",
+    "HandoffAnswer",
     "Health",
     "Intent",
     "InternalError",
@@ -87,6 +102,7 @@ __all__ = [
     "KeyInfo",
     "KeyNotFound",
     "MemoryUnit",
+    "MergeAnswer",
     "MergeFailed",
     "MissingConfidence",
     "MissingIntent",
@@ -96,16 +112,25 @@ __all__ = [
     "RecordAnswer",
     "RecordPayload",
     "Relation",
+    "ReplayAnswer",
+    "ReplayEvent",
     "ReplayTooLarge",
     "RetractAnswer",
     "Scope",
+    "SessionInfo",
     "SessionNotFound",
+    "Sessions",
+    "Stale",
     "StateError",
     "StorageFull",
+    "Strategy",
     "Stream",
     "SubscriptionInfo",
     "SubscriptionNotFound",
+    "TargetType",
+    "Task",
     "TaskNotFound",
+    "Tasks",
     "TooLarge",
     "Transport",
     "TryLater",

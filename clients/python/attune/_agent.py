@@ -6,17 +6,23 @@ from functools import partial
 from typing import Any, Literal, get_args
 
 from attune._batch import record_all
+from attune._connection import Connection
 from attune._context import Context
 from attune._link import A, given, segment
 from attune._membership import Membership
 from attune._reader import Reader
+from attune._sessions import Sessions
 from attune._stream import Stream
-from attune._transports import Opener, Subscribed, Transport
+from attune._tasks import Tasks
+from attune._transports import Subscribed, Transport
 from attune_protocol.agents import AgentInfo, Capabilities, DeregisterAnswer
 from attune_protocol.attunement import AttuneAnswer, Scope
-from attune_protocol.conflicts import ConflictFilter, DetectAnswer
+from attune_protocol.compaction import CompactAnswer, CompactFilter, CompactStrategy
+from attune_protocol.conflicts import ConflictFilter, DetectAnswer, Strategy
 from attune_protocol.errors import AttuneError, InvalidPayload
+from attune_protocol.merge import DismissAnswer, MergeAnswer
 from attune_protocol.record import RecordAnswer, RecordPayload
+from attune_protocol.replay import Depth, ReplayAnswer, TargetType
 from attune_protocol.subscriptions import EventName, SubscribeAnswer, SubscriptionInfo
 from attune_protocol.units import Classification, Confidence, Intent, Mode, Relation, RetractAnswer, UnitType
 
@@ -26,14 +32,18 @@ DEFAULT_MAX_UNITS = 10
 
 
 class Agent(Reader):
-    """Made by `Field.register`. Tasks may share one."""
+    """Made by `Field.register`. Coroutines may share one."""
 
-    def __init__(self, member: Membership, opener: Opener, reading: set[Stream]) -> None:
+    tasks: Tasks
+    sessions: Sessions
+
+    def __init__(self, member: Membership, connection: Connection) -> None:
         super().__init__(member.link)
         self._member = member
-        self._opener = opener
-        self._reading = reading
-        self._rejoins_attuned = 0
+        self._identity = member.identity
+        self._connection = connection
+        self.tasks = Tasks(member, connection.leases)
+        self.sessions = Sessions(member)
 
     @property
     def id(self) -> str:
@@ -42,20 +52,29 @@ class Agent(Reader):
     @property
     def info(self) -> AgentInfo:
         """The agent as the Field described it when it registered."""
-        return self._member.registration.agent
+        return self._identity.registration.agent
 
     @property
     def capabilities(self) -> Capabilities:
-        return self._member.registration.field_capabilities
+        return self._identity.registration.field_capabilities
 
     @property
     def session_id(self) -> str | None:
         return self._member.session_id
 
     @property
+    def joined(self) -> bool:
+        """False if the session that it registered with was closed or ended, and so did not take it in."""
+        return self._identity.registration.joined is not False
+
+    @property
     def epoch(self) -> int:
         """The highest epoch in any answer so far. Poll with `Context.epoch`, as writes move this past unread units."""
-        return self._member.epoch
+        return self._identity.epoch
+
+    def in_session(self, session_id: str | None) -> "Agent":
+        """The same agent, acting in another session that it is a member of, or with None outside them all."""
+        return Agent(self._member.within(session_id), self._connection)
 
     async def record(
         self,
@@ -80,10 +99,7 @@ class Agent(Reader):
 
     async def retract(self, unit_id: str, *, reason: str) -> RetractAnswer:
         """Withdraw a unit."""
-        path, body = f"/v1/units/{segment(unit_id)}/retract", {"agent_id": self.id, "reason": reason}
-        answer = await self._member.as_member(partial(self._link.request, RetractAnswer, "POST", path, body))
-        self._member.observe(answer)
-        return answer
+        return await self._post(RetractAnswer, f"/v1/units/{segment(unit_id)}/retract", reason=reason)
 
     async def attune(
         self,
@@ -110,9 +126,49 @@ class Agent(Reader):
         mode: Literal["check", "scan", "list"] = "list",
         target_id: str | None = None,
         filter: ConflictFilter | Data | None = None,
+        cursor: str | None = None,
     ) -> DetectAnswer:
-        """Ask for conflicts."""
-        return await self._member.send(DetectAnswer, "DETECT", given(mode=mode, target_id=target_id, filter=filter))
+        """List conflicts, check the unit `target_id` for more, or scan as far as one request may."""
+        payload = given(mode=mode, target_id=target_id, filter=filter, cursor=cursor)
+        return await self._member.send(DetectAnswer, "DETECT", payload)
+
+    async def scan(self, *, filter: ConflictFilter | Data | None = None) -> DetectAnswer:
+        """Scan every unit for conflicts, in as many requests as that takes."""
+        answer = await self.detect(mode="scan", filter=filter)
+        while (so_far := answer.scan_coverage).next_cursor is not None:
+            answer = await self.detect(mode="scan", filter=filter, cursor=so_far.next_cursor)
+            answer.scan_coverage.units_scanned += so_far.units_scanned
+            answer.scan_coverage.new_conflicts_found += so_far.new_conflicts_found
+        return answer
+
+    async def merge(
+        self,
+        conflict_id: str,
+        *,
+        strategy: Strategy,
+        rationale: str,
+        winner_id: str | None = None,
+        synthesis: str | None = None,
+    ) -> MergeAnswer:
+        """Settle a conflict. `authority` and `vote` need `winner_id`, and `synthesis` the text that replaces both."""
+        resolution = given(rationale=rationale, winner_id=winner_id, synthesis=synthesis)
+        payload = {"conflict_id": conflict_id, "strategy": strategy, "resolution": resolution}
+        return await self._member.send(MergeAnswer, "MERGE", payload)
+
+    async def dismiss(self, conflict_id: str, *, rationale: str) -> DismissAnswer:
+        """Close a false alarm. Both units stay, and the pair is never raised again."""
+        return await self._post(DismissAnswer, f"/v1/conflicts/{segment(conflict_id)}/dismiss", rationale=rationale)
+
+    async def replay(self, target_type: TargetType, target_id: str, *, depth: Depth = "detailed") -> ReplayAnswer:
+        """Ask how a unit, decision, conflict, task or session came about."""
+        payload = {"target_type": target_type, "target_id": target_id, "depth": depth}
+        return await self._member.send(ReplayAnswer, "REPLAY", payload)
+
+    async def compact(
+        self, strategy: CompactStrategy, *, filter: CompactFilter | Data, reason: str | None = None
+    ) -> CompactAnswer:
+        """Archive, summarize or purge the units that meet every condition of the filter. A purge is for good."""
+        return await self._member.send(CompactAnswer, "COMPACT", given(strategy=strategy, filter=filter, reason=reason))
 
     async def subscribe(
         self,
@@ -129,8 +185,8 @@ class Agent(Reader):
             raise InvalidPayload("transport: must be 'websocket' or 'sse'")
         spec = given(id=id, events=events, min_relevance=min_relevance, debounce_ms=debounce_ms)
         made = await self._member.send(Subscribed, "SUBSCRIBE", {"action": "subscribe", "subscription": spec})
-        connect = partial(self._opener, made, transport)
-        return Stream(made.subscription_id, cursor, connect, self.unsubscribe, self._reading)
+        connect = partial(self._connection.opener, made, transport)
+        return Stream(made.subscription_id, cursor, connect, self.unsubscribe, self._connection.reading)
 
     async def unsubscribe(self, id: str) -> None:
         """Remove a subscription. Whoever is still reading it gets `SubscriptionNotFound`."""
@@ -144,23 +200,31 @@ class Agent(Reader):
         """Leave the field, or with authority 8 remove another agent. Its units stay."""
         if agent_id is not None and agent_id != self.id:
             return await self._member.send(DeregisterAnswer, "DEREGISTER", {"agent_id": agent_id})
-        self._member.left = True
+        self._identity.left = True
+        self._connection.leases.drop_all_of(self.id)
         return await self._member.post(DeregisterAnswer, "DEREGISTER", {"agent_id": self.id})
 
     async def _attune(self, answer: type[A], scope: Scope | Data | None, since_epoch: int | None, rest: Data) -> A:
         filled = {"role": self.info.role, "max_units": DEFAULT_MAX_UNITS, **dict(scope or {})}
 
         async def attempt() -> A:
-            rejoins = self._member.rejoins
+            rejoins = self._identity.rejoins
             payload = given(scope=filled, since_epoch=since_epoch, **rest)
-            if rejoins != self._rejoins_attuned:
+            if rejoins != self._identity.rejoins_attuned.get(self.session_id, 0):
                 # The caller's epoch may be from a store that is gone, and would hide the new store's units.
                 payload |= {"scope": filled | {"since_epoch": None}, "since_epoch": None}
             answered = await self._member.post(answer, "ATTUNE", payload)
-            self._rejoins_attuned = rejoins
+            self._identity.rejoins_attuned[self.session_id] = rejoins
             return answered
 
         return await self._member.as_member(attempt)
+
+    async def _post(self, answer: type[A], path: str, **body: str) -> A:
+        """For the routes that take no envelope."""
+        request = partial(self._link.request, answer, "POST", path, {"agent_id": self.id, **body})
+        answered = await self._member.as_member(request)
+        self._member.observe(answered)
+        return answered
 
     async def _read(self, answer: type[A], path: str, query: dict[str, Any]) -> A:
         query = query | given(agent_id=self.id, session_id=self.session_id)

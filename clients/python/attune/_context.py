@@ -17,5 +17,5 @@ class Context(AttuneAnswer):
     record: list[ContextUnit]  # type: ignore[assignment]  # narrower than the wire's, which allows bare ids
 
     def render(self) -> str:
-        """Prompt text: each unit with its source and confidence, drafts and disputes marked, all fenced as data."""
+        """Prompt text: stale notices, then units with their sources, drafts and disputes marked, fenced as data."""
         return render(self)

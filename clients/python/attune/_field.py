@@ -7,10 +7,10 @@ import httpx
 
 from attune._address import locate
 from attune._agent import Agent
+from attune._connection import Connection
 from attune._link import Link, given, segment
-from attune._membership import Membership
+from attune._membership import Identity, Membership
 from attune._reader import Reader
-from attune._stream import Stream
 from attune._transports import Network, Opener
 from attune_protocol.administration import Health, IssuedKey, KeyInfo, KeyList
 from attune_protocol.agents import AgentInfo
@@ -19,10 +19,9 @@ from attune_protocol.agents import AgentInfo
 class Field(Reader):
     """Made by `connect` or `embedded`."""
 
-    def __init__(self, link: Link, opener: Opener, reading: set[Stream]) -> None:
-        super().__init__(link)
-        self._opener = opener
-        self._reading = reading
+    def __init__(self, connection: Connection) -> None:
+        super().__init__(connection.link)
+        self._connection = connection
 
     async def register(
         self,
@@ -38,9 +37,9 @@ class Field(Reader):
         """Join the field. With `resume`, an id that this key registered before is taken back."""
         application = given(id=id, role=role, interests=interests, authority=authority)
         application |= given(required_operations=required_operations, resume=resume)
-        member = Membership(self._link, application, session_id)
+        member = Membership(self._link, Identity(application, session_id), session_id)
         await member.join()
-        return Agent(member, self._opener, self._reading)
+        return Agent(member, self._connection)
 
     async def health(self) -> Health:
         """Whether the Field's process lives."""
@@ -74,14 +73,13 @@ class Field(Reader):
 
 @asynccontextmanager
 async def open_field(http: httpx.AsyncClient, opener: Opener, retry_for: float) -> AsyncIterator[Field]:
-    """A field whose streams, and then whose HTTP client, are closed with the block."""
-    reading: set[Stream] = set()
+    """A field whose heartbeats and streams, and then whose HTTP client, are closed with the block."""
+    connection = Connection(Link(http, retry_for), opener)
     async with http:
         try:
-            yield Field(Link(http, retry_for), opener, reading)
+            yield Field(connection)
         finally:
-            while reading:
-                await reading.pop().close()
+            await connection.close()
 
 
 @asynccontextmanager

@@ -28,6 +28,10 @@ class Reader:
         """Every unresolved conflict."""
         return [each async for page in self._pages(ConflictPage, "/v1/conflicts", {}) for each in page.conflicts]
 
+    async def conflict(self, id: str) -> Conflict:
+        """One conflict, whatever its status."""
+        return await self._read(Conflict, f"/v1/conflicts/{segment(id)}", {})
+
     async def unit(self, id: str) -> MemoryUnit:
         """One unit, whatever its status."""
         return await self._read(MemoryUnit, f"/v1/units/{segment(id)}", {})

@@ -2,12 +2,12 @@
 
 from typing import Self, TypeVar
 
-from attune import _agent, _embedded, _field, _reader, _stream
+from attune import _agent, _embedded, _field, _reader, _sessions, _stream, _tasks
 from attune._twin import Mirrored, Twin, blocking, blocking_as, iterating, opening
 from attune_protocol.agents import AgentInfo, Capabilities
 from attune_protocol.subscriptions import Notification
 
-__all__ = ["Agent", "Field", "Stream", "connect", "embedded"]
+__all__ = ["Agent", "Field", "Sessions", "Stream", "Tasks", "connect", "embedded"]
 
 _R = TypeVar("_R", bound=_reader.Reader, covariant=True)
 
@@ -37,10 +37,43 @@ class Stream(Twin[_stream.Stream]):
         self.close()
 
 
+class Sessions(Twin[_sessions.Sessions]):
+    """The twin of `attune.Sessions`."""
+
+    create = blocking(_sessions.Sessions.create)
+    join = blocking(_sessions.Sessions.join)
+    admit = blocking(_sessions.Sessions.admit)
+    leave = blocking(_sessions.Sessions.leave)
+    pause = blocking(_sessions.Sessions.pause)
+    resume = blocking(_sessions.Sessions.resume)
+    end = blocking(_sessions.Sessions.end)
+    get = blocking(_sessions.Sessions.get)
+
+
+class Tasks(Twin[_tasks.Tasks]):
+    """The twin of `attune.Tasks`."""
+
+    create = blocking(_tasks.Tasks.create)
+    assign = blocking(_tasks.Tasks.assign)
+    claim = blocking(_tasks.Tasks.claim)
+    start = blocking(_tasks.Tasks.start)
+    block = blocking(_tasks.Tasks.block)
+    complete = blocking(_tasks.Tasks.complete)
+    fail = blocking(_tasks.Tasks.fail)
+    cancel = blocking(_tasks.Tasks.cancel)
+    heartbeat = blocking(_tasks.Tasks.heartbeat)
+    offer = blocking(_tasks.Tasks.offer)
+    accept = blocking(_tasks.Tasks.accept)
+    reject = blocking(_tasks.Tasks.reject)
+    get = blocking(_tasks.Tasks.get)
+    list = blocking(_tasks.Tasks.list)
+
+
 class _Reader(Twin[_R]):
     status = blocking(_reader.Reader.status)
     agents = blocking(_reader.Reader.agents)
     conflicts = blocking(_reader.Reader.conflicts)
+    conflict = blocking(_reader.Reader.conflict)
     unit = blocking(_reader.Reader.unit)
     units = iterating(_reader.Reader.units)
 
@@ -52,7 +85,20 @@ class Agent(_Reader[_agent.Agent]):
     info = Mirrored[AgentInfo]()
     capabilities = Mirrored[Capabilities]()
     session_id = Mirrored[str | None]()
+    joined = Mirrored[bool]()
     epoch = Mirrored[int]()
+
+    @property
+    def tasks(self) -> Tasks:
+        return Tasks(self._portal, self._original.tasks)
+
+    @property
+    def sessions(self) -> Sessions:
+        return Sessions(self._portal, self._original.sessions)
+
+    def in_session(self, session_id: str | None) -> "Agent":
+        """The same agent, acting in another session."""
+        return Agent(self._portal, self._original.in_session(session_id))
 
     record = blocking(_agent.Agent.record)
     record_batch = blocking(_agent.Agent.record_batch)
@@ -60,6 +106,11 @@ class Agent(_Reader[_agent.Agent]):
     attune = blocking(_agent.Agent.attune)
     attune_ids = blocking(_agent.Agent.attune_ids)
     detect = blocking(_agent.Agent.detect)
+    scan = blocking(_agent.Agent.scan)
+    merge = blocking(_agent.Agent.merge)
+    dismiss = blocking(_agent.Agent.dismiss)
+    replay = blocking(_agent.Agent.replay)
+    compact = blocking(_agent.Agent.compact)
     subscribe = blocking_as(Stream, _agent.Agent.subscribe)
     unsubscribe = blocking(_agent.Agent.unsubscribe)
     subscriptions = blocking(_agent.Agent.subscriptions)
