@@ -5,7 +5,6 @@ from contextlib import contextmanager
 
 import pytest
 
-import attune
 from tests.cli.shell import ATTUNE, failure
 from tests.support.process import PATIENCE
 
@@ -22,9 +21,8 @@ def watching(*arguments):
 
 
 @pytest.fixture
-def writer(tenant):
-    with attune.sync.connect() as field:
-        yield field.register(id="writer", role="writer")
+def writer(field):
+    return field.register(id="writer", role="writer")
 
 
 def record(writer, content):
@@ -49,6 +47,19 @@ def test_it_stops_quietly_and_removes_its_agent(writer, stop):
         assert watch.wait(PATIENCE) == 130
         assert watch.stderr.read().strip() == ""
     assert [agent.id for agent in writer.agents()] == ["writer"]
+
+
+def test_as_a_working_agent_it_shows_stale_notices_and_leaves_the_agent(field, writer):
+    id, reader = record(writer, "Sales rose"), field.register(id="reader", role="analyst")
+    relations = [{"type": "depends_on", "target_id": id}]
+    reader.record(type="decision", content="We hire", intent={"purpose": "Grow"}, relations=relations)
+    with watching("--event", "context.stale", "--agent", "reader", "--count", "1") as watch:
+        writer.retract(id, reason="Misread")
+        assert watch.wait(PATIENCE) == 0
+        line = watch.stdout.read()
+    assert line.startswith("context.stale") and "was retracted" in line and id in line
+    assert reader.info in field.agents()
+    assert reader.subscriptions() == []
 
 
 def test_an_unknown_event_is_refused_and_leaves_no_agent(writer):

@@ -7,7 +7,7 @@ import typer
 from attune import Context
 from attune_field.cli.connection import AsJson, Session, Token, Url, act_as, connect
 from attune_field.cli.output import console, fail, notices, one_line, plain, print_json
-from attune_field.cli.views import conflict_view, unit_view
+from attune_field.cli.views import conflict_view, stale_view, unit_view
 
 
 def attune(
@@ -50,10 +50,13 @@ def attune(
 
 
 def _show(context: Context) -> None:
-    for view in [*map(unit_view, context.record), *map(conflict_view, context.conflicts)]:
+    views = [*map(stale_view, context.stale), *map(unit_view, context.record), *map(conflict_view, context.conflicts)]
+    for view in views:
         console.print(view, "")
     budget = context.context_budget
     counts = f"{budget.units_returned} of {budget.units_available} units, {budget.tokens_used} tokens"
     console.print(f"{counts}, epoch {context.epoch}", style="dim")
+    if context.stale_omitted:
+        notices.print(f"Stale notices that wait for the next request: {context.stale_omitted}")
     if context.degraded:
         notices.print(one_line(f"warning: {context.degraded}"))

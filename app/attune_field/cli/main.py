@@ -1,8 +1,9 @@
 """The entry point of `attune`."""
 
+from attune_field.cli import verify
 import typer
 
-from attune_field.cli import attunement, demo, keys, record, serve, status, watch
+from attune_field.cli import attunement, compact, conflicts, demo, keys, record, replay, serve, status, tasks, watch
 from attune_field.cli.output import fail
 from attune_protocol.errors import AttuneError
 
@@ -17,7 +18,15 @@ app.command()(demo.demo)
 app.command()(record.record)
 app.command()(attunement.attune)
 app.command()(watch.watch)
+app.command()(conflicts.conflicts)
+app.command()(conflicts.merge)
+app.command()(conflicts.dismiss)
+app.command()(replay.why)
+app.command()(replay.replay)
+app.command()(tasks.tasks)
+app.command()(compact.compact)
 app.command()(status.status)
+app.command()(verify.verify)
 app.add_typer(keys.app, name="keys")
 
 

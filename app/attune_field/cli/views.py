@@ -1,9 +1,9 @@
-"""How units, conflicts and notifications look in a terminal."""
+"""How units, conflicts, stale notices and notifications look in a terminal."""
 
 from rich.table import Table
 from rich.text import Text
 
-from attune import Conflict, ContextUnit, MemoryUnit, Notification
+from attune import Conflict, ContextUnit, MemoryUnit, Notification, Stale
 from attune_field.cli.output import one_line, plain
 
 _LIKELY_NEEDED = 0.6
@@ -14,7 +14,7 @@ def unit_view(entry: ContextUnit, *, with_id: bool = True) -> Table:
     unit, score = entry.memory_unit, entry.relevance_score
     view = _hanging()
     view.add_row(Text(f"{score:.2f}", "bold green" if score >= _LIKELY_NEEDED else "green"), plain(unit.content))
-    view.add_row("", _source(unit, with_id))
+    view.add_row("", _source(unit, with_id, entry.repeats))
     view.add_row("", one_line(f"why: {entry.relevance_reason}", "dim"))
     return view
 
@@ -23,6 +23,20 @@ def conflict_view(conflict: Conflict) -> Table:
     view = _hanging()
     view.add_row(Text("conflict", "bold red"), plain(conflict.description))
     view.add_row("", one_line(f"{conflict.id}, {conflict.status}: {conflict.unit_a} against {conflict.unit_b}", "dim"))
+    return view
+
+
+def sides_view(units: list[MemoryUnit]) -> Table:
+    view = _hanging()
+    for unit in units:
+        view.add_row("-", plain(unit.content))
+        view.add_row("", _source(unit, with_id=True))
+    return view
+
+
+def stale_view(notice: Stale) -> Table:
+    view = _hanging()
+    view.add_row(Text("stale", "bold yellow"), one_line(f"{notice.memory_unit_id} was {notice.reason}"))
     return view
 
 
@@ -36,7 +50,7 @@ def notification_view(notification: Notification) -> Text:
     )
 
 
-def _source(unit: MemoryUnit, with_id: bool) -> Text:
+def _source(unit: MemoryUnit, with_id: bool, repeats: int = 1) -> Text:
     parts = [one_line(f"{unit.type} by {unit.source.agent_id}", "cyan")]
     if unit.confidence and unit.confidence.score is not None:
         parts.append(Text(f"confidence {unit.confidence.score:g}", "cyan"))
@@ -44,6 +58,8 @@ def _source(unit: MemoryUnit, with_id: bool) -> Text:
         parts.append(Text("draft", "bold yellow"))
     if unit.status == "contested":
         parts.append(Text("disputed", "bold red"))
+    if repeats > 1:
+        parts.append(Text(f"said {repeats} times", "cyan"))
     if with_id:
         parts.append(one_line(unit.id, "dim"))
     return Text(", ").join(parts)

@@ -6,9 +6,9 @@ from rich.table import Table
 from rich.text import Text
 
 from attune import Context, MemoryUnit
-from attune_field.cli.demo.story import Story
+from attune_field.cli.demo.story import Dispute, Story
 from attune_field.cli.output import console, one_line, plain
-from attune_field.cli.views import conflict_view, notification_view, unit_view
+from attune_field.cli.views import conflict_view, notification_view, stale_view, unit_view
 
 
 def narrate(story: Story) -> None:
@@ -23,20 +23,32 @@ def narrate(story: Story) -> None:
             interests = " and ".join(agent.interests)
             _indented(Text.assemble("The ", plain(agent.role, "bold"), f" cares about {interests}, and is given:"))
             _context(context)
+    _indented("The strategist builds on the growth figure:")
+    _indented(_units([story.plan]))
 
-    _chapter("3. The engineer checks a figure, and contradicts it")
-    _indented(_units([story.second_opinion]))
-    _indented("The strategist has subscribed, so the Field pushes:")
-    for notification in story.pushed:
-        _indented(notification_view(notification))
-
-    _chapter("4. Now the strategist gets both figures, with their conflict")
-    _context(story.disputed)
+    _dispute(story.dispute)
 
     _chapter("Start your own")
     _indented(_next_steps())
-    if story.disputed.degraded:
-        console.print(one_line(story.disputed.degraded, "yellow"))
+    if story.degraded:
+        console.print(one_line(story.degraded, "yellow"))
+
+
+def _dispute(dispute: Dispute) -> None:
+    _chapter("3. The engineer records another figure, unaware of the first")
+    _indented(_units([dispute.second_opinion]))
+    _indented("Nobody asked for a check. The Field finds the clash, and pushes to the strategist:")
+    for notification in dispute.pushed:
+        _indented(notification_view(notification))
+
+    _chapter("4. Now the strategist gets both figures, with their conflict")
+    _context(dispute.disputed)
+
+    _chapter("5. The researcher merges them, and the higher confidence wins")
+    _indented("The strategist planned on the figure that lost, so the Field pushes:")
+    _indented(notification_view(dispute.stale))
+    _indented("Its next ATTUNE says so too, and gives the figure that holds:")
+    _context(dispute.settled)
 
 
 def _chapter(title: str) -> None:
@@ -56,6 +68,8 @@ def _units(units: list[MemoryUnit]) -> Table:
 
 
 def _context(context: Context) -> None:
+    for notice in context.stale:
+        _indented(stale_view(notice))
     for entry in context.record:
         _indented(unit_view(entry, with_id=False))
     for conflict in context.conflicts:

@@ -16,6 +16,7 @@ from attune_field.cli.output import fail
 from attune_protocol.local import DEFAULT_HOST
 
 _STOP_SECONDS = 10
+_MODEL_SETTINGS = ("ATTUNE_EMBEDDER", "ATTUNE_ENTAILMENT_MODEL")
 
 
 @contextmanager
@@ -40,17 +41,17 @@ def _free_port() -> int:
 
 
 def _environment(token: str) -> dict[str, str]:
-    """Of the user's settings only the embedder is kept, since a machine with no network needs its folder."""
+    """Of the user's settings only the models are kept, since a machine with no network needs their folders."""
     kept = {
         name: value
         for name, value in os.environ.items()
-        if not name.upper().startswith("ATTUNE_") or name.upper() == "ATTUNE_EMBEDDER"
+        if not name.upper().startswith("ATTUNE_") or name.upper() in _MODEL_SETTINGS
     }
     return kept | {"ATTUNE_OPERATOR_TOKEN": token}
 
 
 def _wait_until_ready(server: subprocess.Popen[bytes], url: str) -> None:
-    """There is no deadline, as the model's download takes as long as the network needs."""
+    """There is no deadline, as a model's download takes as long as the network needs."""
     with httpx.Client(trust_env=False) as http:
         while server.poll() is None:
             with suppress(httpx.TransportError):

@@ -1,11 +1,13 @@
 """What the demo's agents do. All of it goes through the public SDK. The company and its figures are made up."""
 
+import asyncio
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from attune import Agent, AgentInfo, Context, Field, MemoryUnit, Notification, UnitType
+from attune import Agent, AgentInfo, Context, Field, MemoryUnit, MergeAnswer, Notification, Stream, UnitType
 
 _PUSH_SECONDS = 30
+_QUESTION = "How fast is the German market growing?"
 
 
 class Note(NamedTuple):
@@ -54,14 +56,33 @@ RESEARCH = [
     ),
 ]
 
+PLAN = Note(
+    "decision",
+    "We hire three sales people in Berlin before the launch.",
+    "Staff the launch",
+    0.8,
+    "The market grows fast enough to pay for them",
+)
+
 SECOND_OPINION = Note(
     "finding",
-    "The German clinic software market is growing only 9% a year.",
+    "The German clinic software market is growing 9% a year.",
     "Check market size and growth before sizing the servers",
     0.85,
     "Counted from the national register of clinics",
 )
-_DISPUTE = "The national register shows 9% growth, not 23%."
+
+
+@dataclass
+class Dispute:
+    second_opinion: MemoryUnit
+    pushed: list[Notification]
+    disputed: Context
+    """What the strategist is given while the two findings clash."""
+    merged: MergeAnswer
+    stale: Notification
+    """How the strategist is told that the figure it planned on has lost."""
+    settled: Context
 
 
 @dataclass
@@ -70,10 +91,10 @@ class Story:
     recorded: list[MemoryUnit]
     given: dict[str, Context]
     """What each agent was given, by its id."""
-    second_opinion: MemoryUnit
-    pushed: list[Notification]
-    disputed: Context
-    """What the strategist is given once the two findings clash."""
+    plan: MemoryUnit
+    dispute: Dispute
+    degraded: str | None
+    """Which model the Field had to do without."""
 
 
 async def play(field: Field) -> Story:
@@ -83,24 +104,41 @@ async def play(field: Field) -> Story:
 
     recorded = [await _record(researcher, note) for note in RESEARCH]
     given = {agent.id: await agent.attune(scope={"max_units": 2}) for agent in (strategist, engineer)}
+    plan = await _record(strategist, PLAN, depends_on=recorded[0])
+    dispute = await _dispute(researcher, strategist, engineer)
 
-    async with await strategist.subscribe(events=["memory.recorded", "conflict.detected"]) as stream:
-        second_opinion = await _record(engineer, SECOND_OPINION, contradicts=recorded[0])
-        pushed = [await stream.receive(_PUSH_SECONDS) for _ in ("the finding", "its conflict")]
-
-    disputed = await strategist.attune(scope={"max_units": 2}, context_hint="How fast is the German market growing?")
     agents = [researcher.info, strategist.info, engineer.info]
-    return Story(agents, recorded, given, second_opinion, [each for each in pushed if each], disputed)
+    return Story(agents, recorded, given, plan, dispute, (await field.ready()).reason)
 
 
-async def _record(author: Agent, note: Note, contradicts: MemoryUnit | None = None) -> MemoryUnit:
+async def _dispute(researcher: Agent, strategist: Agent, engineer: Agent) -> Dispute:
+    async with await strategist.subscribe(events=["memory.recorded", "conflict.detected"]) as stream:
+        second_opinion = await _record(engineer, SECOND_OPINION)
+        # On a busy machine the conflict is found after RECORD has answered, so it is taken from the push.
+        pushed = [await _next(stream) for _ in ("the finding", "its conflict")]
+    disputed = await strategist.attune(scope={"max_units": 2}, context_hint=_QUESTION)
+
+    async with await strategist.subscribe(events=["context.stale"]) as stream:
+        merged = await researcher.merge(
+            pushed[-1].conflict_id or "", strategy="confidence_weighted", rationale="A count beats a vendor's estimate."
+        )
+        while not (stale := await _next(stream)).replaced_by:
+            pass  # Word of the dispute itself can come this late.
+    settled = await strategist.attune(scope={"max_units": 1}, context_hint=_QUESTION)
+    return Dispute(second_opinion, pushed, disputed, merged, stale, settled)
+
+
+async def _next(stream: Stream) -> Notification:
+    async with asyncio.timeout(_PUSH_SECONDS):
+        return await anext(stream)
+
+
+async def _record(author: Agent, note: Note, depends_on: MemoryUnit | None = None) -> MemoryUnit:
     made = await author.record(
         type=note.type,
         content=note.content,
         intent={"purpose": note.purpose},
         confidence={"score": note.confidence, "reasoning": note.reasoning},
-        relations=[{"type": "contradicts", "target_id": contradicts.id, "description": _DISPUTE}]
-        if contradicts
-        else [],
+        relations=[{"type": "depends_on", "target_id": depends_on.id}] if depends_on else [],
     )
     return await author.unit(made.memory_unit_id)

@@ -1,0 +1,128 @@
+"""`attune conflicts`, `attune merge` and `attune dismiss`: find conflicts, and end them."""
+
+from typing import Annotated
+
+import typer
+from rich.padding import Padding
+
+from attune import Conflict, DetectAnswer, MergeAnswer, Strategy, sync
+from attune_field.cli.connection import (
+    AsJson,
+    Presiding,
+    Session,
+    Token,
+    Url,
+    connect,
+    preside,
+    session_of_conflict,
+    session_of_unit,
+)
+from attune_field.cli.output import console, fail, one_line, print_json, print_line
+from attune_field.cli.views import conflict_view, sides_view
+from attune_protocol.conflicts import UNRESOLVED
+
+ConflictId = Annotated[str, typer.Argument(help="The conflict's id, as in 'attune conflicts'.")]
+Rationale = Annotated[str, typer.Option(help="Why. It is kept with the conflict.")]
+
+_OPEN = {"status": UNRESOLVED}
+
+
+def conflicts(
+    scan: Annotated[bool, typer.Option("--scan", help="First compare all units of the session.")] = False,
+    check: Annotated[str | None, typer.Option(metavar="UNIT", help="First compare this unit with the rest.")] = None,
+    agent: Presiding = None,
+    session: Session = None,
+    url: Url = None,
+    token: Token = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show the unresolved conflicts, each with its two units."""
+    if scan and check:
+        fail("give --scan or --check, not both")
+    with connect(url, token) as field:
+        reader: sync.Field | sync.Agent = field
+        searched: DetectAnswer | None = None
+        if check:
+            reader = preside(field, agent, session or session_of_unit(field, check))
+            searched = reader.detect(mode="check", target_id=check, filter=_OPEN)
+        elif scan:
+            reader = preside(field, agent, session)
+            searched = reader.scan(filter=_OPEN)
+        elif agent or session:
+            reader = preside(field, agent, session)
+        found = searched.conflicts if searched else reader.conflicts()
+        if as_json:
+            print_json(searched or {"conflicts": found})
+        else:
+            _show_conflicts(reader, found, searched)
+
+
+def merge(
+    conflict_id: ConflictId,
+    *,
+    rationale: Rationale,
+    strategy: Annotated[
+        Strategy | None, typer.Option(help="How to decide.", show_default="what --winner or --synthesis implies")
+    ] = None,
+    winner: Annotated[str | None, typer.Option(metavar="UNIT", help="The unit to rule or vote for.")] = None,
+    synthesis: Annotated[str | None, typer.Option(help="The text of a unit that replaces both.")] = None,
+    agent: Presiding = None,
+    session: Session = None,
+    url: Url = None,
+    token: Token = None,
+    as_json: AsJson = False,
+) -> None:
+    """Settle a conflict. The unit that loses is superseded, and whoever relied on it is told."""
+    if not (strategy or winner or synthesis):
+        fail("give --strategy, --winner or --synthesis")
+    with connect(url, token) as field:
+        merged = preside(field, agent, session or session_of_conflict(field, conflict_id)).merge(
+            conflict_id,
+            strategy=strategy or ("synthesis" if synthesis else "authority"),
+            rationale=rationale,
+            winner_id=winner,
+            synthesis=synthesis,
+        )
+    if as_json:
+        print_json(merged)
+    else:
+        print_line(one_line(_outcome(merged)))
+
+
+def dismiss(
+    conflict_id: ConflictId,
+    *,
+    rationale: Rationale,
+    agent: Presiding = None,
+    url: Url = None,
+    token: Token = None,
+    as_json: AsJson = False,
+) -> None:
+    """Close a false alarm. Both units stay, and the pair is never raised again."""
+    with connect(url, token) as field:
+        dismissed = preside(field, agent, None).dismiss(conflict_id, rationale=rationale)
+    if as_json:
+        print_json(dismissed)
+    else:
+        print_line(one_line(f"Dismissed {conflict_id}. Both units stay."))
+
+
+def _show_conflicts(reader: sync.Field | sync.Agent, found: list[Conflict], searched: DetectAnswer | None) -> None:
+    for conflict in found:
+        sides = sides_view([reader.unit(conflict.unit_a), reader.unit(conflict.unit_b)])
+        console.print(conflict_view(conflict), Padding(sides, (0, 0, 1, 2), expand=False))
+    counts = f"{len(found)} unresolved"
+    if searched:
+        coverage = searched.scan_coverage
+        counts += f", {coverage.new_conflicts_found} newly found among {coverage.units_scanned} units"
+    console.print(counts, style="dim")
+
+
+def _outcome(merged: MergeAnswer) -> str:
+    conflict = merged.conflict
+    if conflict.resolution:
+        losers = " and ".join(merged.side_effects.superseded_units)
+        return f"Resolved {conflict.id}: {conflict.resolution.winner_id} supersedes {losers}."
+    if merged.status == "escalated":
+        return f"Escalated {conflict.id}: it now takes authority 10 to resolve it."
+    return f"Voted on {conflict.id}, which stays open. Votes so far: {len(conflict.votes)}."
