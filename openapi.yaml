@@ -132,7 +132,7 @@ paths:
                   current_task_id: null
                   authority: 6
                 field_capabilities:
-                  conformance_level: 1
+                  conformance_level: 3
                   supported_operations:
                   - REGISTER
                   - DEREGISTER
@@ -141,6 +141,11 @@ paths:
                   - DETECT
                   - MERGE
                   - SUBSCRIBE
+                  - REPLAY
+                  - COMPACT
+                  - COORDINATE
+                  - HANDOFF
+                  - SESSION
                   protocol_version: 0.1.0
                   persistence: true
                   conflict_strategies:
@@ -222,7 +227,7 @@ paths:
             example:
               protocol: akashik
               version: 0.1.0
-              id: message-6
+              id: message-13
               operation: DEREGISTER
               agent_id: sre
               session_id: null
@@ -241,7 +246,7 @@ paths:
                 status: ok
                 cleanup:
                   units_orphaned: 1
-                  tasks_reassigned: 0
+                  tasks_reassigned: 1
         '400':
           description: '`INVALID_ENVELOPE`'
           content:
@@ -370,7 +375,7 @@ paths:
               schema:
                 $ref: '#/components/schemas/ErrorBody'
         '409':
-          description: '`DUPLICATE_MESSAGE_ID`'
+          description: '`DUPLICATE_MESSAGE_ID`, `INVALID_TRANSITION`'
           content:
             application/json:
               schema:
@@ -594,7 +599,7 @@ paths:
               schema:
                 $ref: '#/components/schemas/ErrorBody'
         '409':
-          description: '`DUPLICATE_MESSAGE_ID`, `INVALID_CURSOR`'
+          description: '`DUPLICATE_MESSAGE_ID`, `INVALID_CURSOR`, `INVALID_TRANSITION`'
           content:
             application/json:
               schema:
@@ -812,6 +817,526 @@ paths:
                 $ref: '#/components/schemas/ErrorBody'
         '409':
           description: '`DUPLICATE_MESSAGE_ID`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '413':
+          description: '`TOO_LARGE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '422':
+          description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '500':
+          description: '`EPOCH_OVERFLOW`, `INTERNAL_ERROR`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '503':
+          description: '`UNAVAILABLE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '507':
+          description: '`STORAGE_FULL`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key: []
+  /v1/replay:
+    post:
+      tags:
+      - operations
+      summary: Tell how something came about
+      operationId: replay
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ReplayMessage'
+            example:
+              protocol: akashik
+              version: 0.1.0
+              id: message-8
+              operation: REPLAY
+              agent_id: sre
+              session_id: null
+              epoch: 0
+              payload:
+                target_type: task
+                target_id: load-test
+                depth: summary
+        required: true
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ReplayAnswer'
+              example:
+                status: ok
+                timeline: []
+                summary: 'Epochs 2 to 2 (units recorded: 1). First, sre''s finding was recorded: The orders database runs
+                  out of connections at 400 requests a second.'
+                agents_involved:
+                - sre
+                total_events: 1
+        '400':
+          description: '`INVALID_ENVELOPE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '401':
+          description: '`UNAUTHENTICATED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '403':
+          description: '`AGENT_NOT_REGISTERED`, `FORBIDDEN`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '404':
+          description: '`CONFLICT_NOT_FOUND`, `SESSION_NOT_FOUND`, `TASK_NOT_FOUND`, `UNIT_NOT_FOUND`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '413':
+          description: '`REPLAY_TOO_LARGE`, `TOO_LARGE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '422':
+          description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '500':
+          description: '`INTERNAL_ERROR`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '503':
+          description: '`UNAVAILABLE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key: []
+  /v1/compact:
+    post:
+      tags:
+      - operations
+      summary: Archive, summarize or purge units
+      operationId: compact
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/CompactMessage'
+            example:
+              protocol: akashik
+              version: 0.1.0
+              id: message-9
+              operation: COMPACT
+              agent_id: sre
+              session_id: null
+              epoch: 0
+              payload:
+                strategy: archive
+                filter:
+                  max_age_epochs: 1000
+        required: true
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/CompactAnswer'
+              example:
+                status: ok
+                units_affected: 0
+                synthesis_units_created: 0
+                storage_reclaimed_bytes: 0
+                epoch: 5
+        '400':
+          description: '`INVALID_ENVELOPE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '401':
+          description: '`UNAUTHENTICATED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '403':
+          description: '`AGENT_NOT_REGISTERED`, `FORBIDDEN`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '404':
+          description: '`SESSION_NOT_FOUND`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '409':
+          description: '`DUPLICATE_MESSAGE_ID`, `INVALID_TRANSITION`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '413':
+          description: '`TOO_LARGE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '422':
+          description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '500':
+          description: '`EPOCH_OVERFLOW`, `INTERNAL_ERROR`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '503':
+          description: '`UNAVAILABLE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '507':
+          description: '`STORAGE_FULL`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key: []
+  /v1/coordinate:
+    post:
+      tags:
+      - operations
+      summary: Manage tasks
+      operationId: coordinate
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/CoordinateMessage'
+            example:
+              protocol: akashik
+              version: 0.1.0
+              id: message-10
+              operation: COORDINATE
+              agent_id: sre
+              session_id: null
+              epoch: 0
+              payload:
+                action: create
+                task_id: fix-pool
+                title: Size the connection pool
+                assignee: sre
+        required: true
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/CoordinateAnswer'
+              example:
+                status: ok
+                task:
+                  id: fix-pool
+                  title: Size the connection pool
+                  state: assigned
+                  assignee: sre
+                  created_by: sre
+                  depends_on: []
+                epoch: 6
+        '400':
+          description: '`INVALID_ENVELOPE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '401':
+          description: '`UNAUTHENTICATED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '403':
+          description: '`AGENT_NOT_REGISTERED`, `FORBIDDEN`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '404':
+          description: '`SESSION_NOT_FOUND`, `TASK_NOT_FOUND`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '409':
+          description: '`DUPLICATE_MESSAGE_ID`, `INVALID_CURSOR`, `INVALID_TRANSITION`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '413':
+          description: '`TOO_LARGE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '422':
+          description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '500':
+          description: '`EPOCH_OVERFLOW`, `INTERNAL_ERROR`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '503':
+          description: '`UNAVAILABLE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '507':
+          description: '`STORAGE_FULL`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key: []
+  /v1/handoff:
+    post:
+      tags:
+      - operations
+      summary: Hand a task over
+      operationId: handoff
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/HandoffMessage'
+            example:
+              protocol: akashik
+              version: 0.1.0
+              id: message-11
+              operation: HANDOFF
+              agent_id: sre
+              session_id: null
+              epoch: 0
+              payload:
+                action: offer
+                task_id: fix-pool
+                to_agent: writer
+                note: Only the runbook is left
+        required: true
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/HandoffAnswer'
+              example:
+                status: ok
+                handoff:
+                  task_id: fix-pool
+                  from_agent: sre
+                  to_agent: writer
+                  status: offered
+                  note: Only the runbook is left
+                task:
+                  id: fix-pool
+                  title: Size the connection pool
+                  state: assigned
+                  assignee: sre
+                  created_by: sre
+                  depends_on: []
+                  handoff:
+                    task_id: fix-pool
+                    from_agent: sre
+                    to_agent: writer
+                    status: offered
+                    note: Only the runbook is left
+                epoch: 7
+        '400':
+          description: '`INVALID_ENVELOPE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '401':
+          description: '`UNAUTHENTICATED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '403':
+          description: '`AGENT_NOT_REGISTERED`, `FORBIDDEN`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '404':
+          description: '`SESSION_NOT_FOUND`, `TASK_NOT_FOUND`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '409':
+          description: '`DUPLICATE_MESSAGE_ID`, `INVALID_TRANSITION`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '413':
+          description: '`TOO_LARGE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '422':
+          description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '500':
+          description: '`EPOCH_OVERFLOW`, `INTERNAL_ERROR`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '503':
+          description: '`UNAVAILABLE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '507':
+          description: '`STORAGE_FULL`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key: []
+  /v1/session:
+    post:
+      tags:
+      - operations
+      summary: Manage sessions
+      operationId: session
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/SessionMessage'
+            example:
+              protocol: akashik
+              version: 0.1.0
+              id: message-12
+              operation: SESSION
+              agent_id: sre
+              session_id: null
+              epoch: 0
+              payload:
+                action: create
+                id: sale
+                goal: Survive the sale
+                open: false
+                role_visibility:
+                  support:
+                  - decision
+        required: true
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/SessionAnswer'
+              example:
+                status: ok
+                session:
+                  id: sale
+                  goal: Survive the sale
+                  open: false
+                  role_visibility:
+                    support:
+                    - decision
+                  status: active
+                  created_by: sre
+                  inherit: false
+                  members:
+                  - sre
+                epoch: 8
+        '400':
+          description: '`INVALID_ENVELOPE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '401':
+          description: '`UNAUTHENTICATED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '403':
+          description: '`AGENT_NOT_REGISTERED`, `FORBIDDEN`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '404':
+          description: '`SESSION_NOT_FOUND`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '409':
+          description: '`DUPLICATE_MESSAGE_ID`, `INVALID_TRANSITION`'
           content:
             application/json:
               schema:
@@ -2436,6 +2961,200 @@ components:
           default: 0
       type: object
       title: Cleanup
+    CompactAnswer:
+      properties:
+        status:
+          type: string
+          const: ok
+          title: Status
+          default: ok
+        units_affected:
+          type: integer
+          title: Units Affected
+        synthesis_units_created:
+          type: integer
+          title: Synthesis Units Created
+          default: 0
+        storage_reclaimed_bytes:
+          type: integer
+          title: Storage Reclaimed Bytes
+          description: The text and vectors that a purge erased.
+          default: 0
+        synthesis_unit_ids:
+          items:
+            type: string
+          type: array
+          title: Synthesis Unit Ids
+          default: []
+        has_more:
+          type: boolean
+          title: Has More
+          description: '`summarize` stopped at its limit. Send it again to go on.'
+          default: false
+        epoch:
+          type: integer
+          title: Epoch
+      type: object
+      required:
+      - units_affected
+      - epoch
+      title: CompactAnswer
+    CompactFilter:
+      additionalProperties: false
+      description: A unit must meet every condition that is given.
+      properties:
+        max_age_epochs:
+          anyOf:
+          - maximum: 9007199254740991
+            minimum: 0
+            type: integer
+          - type: 'null'
+          default: null
+          description: Units older than this, counted from the epoch of the COMPACT itself.
+          title: Max Age Epochs
+        session_id:
+          anyOf:
+          - maxLength: 256
+            minLength: 1
+            type: string
+          - type: 'null'
+          default: null
+          title: Session Id
+        types:
+          anyOf:
+          - items:
+              enum:
+              - finding
+              - decision
+              - observation
+              - intention
+              - assumption
+              - constraint
+              - question
+              - contradiction
+              - synthesis
+              - correction
+              - human_directive
+              type: string
+            type: array
+          - type: 'null'
+          default: null
+          title: Types
+        status:
+          anyOf:
+          - items:
+              enum:
+              - active
+              - draft
+              - superseded
+              - retracted
+              - contested
+              - pending_enrichment
+              type: string
+            type: array
+          - type: 'null'
+          default: null
+          title: Status
+        unit_ids:
+          anyOf:
+          - items:
+              maxLength: 256
+              minLength: 1
+              type: string
+            minItems: 1
+            type: array
+          - type: 'null'
+          default: null
+          description: An empty list is refused, since it could be taken to mean every unit.
+          title: Unit Ids
+        agent_id:
+          anyOf:
+          - maxLength: 256
+            minLength: 1
+            type: string
+          - type: 'null'
+          default: null
+          title: Agent Id
+      title: CompactFilter
+      type: object
+    CompactMessage:
+      additionalProperties: false
+      properties:
+        protocol:
+          const: akashik
+          title: Protocol
+          type: string
+        version:
+          const: 0.1.0
+          title: Version
+          type: string
+        id:
+          description: Unique for the sender. A write sent again under the same id gets its first answer.
+          maxLength: 256
+          minLength: 1
+          title: Id
+          type: string
+        operation:
+          const: COMPACT
+          title: Operation
+          type: string
+        agent_id:
+          maxLength: 256
+          minLength: 1
+          title: Agent Id
+          type: string
+        session_id:
+          anyOf:
+          - maxLength: 256
+            minLength: 1
+            type: string
+          - type: 'null'
+          description: The session to act in. `null` is a space of its own.
+          title: Session Id
+        epoch:
+          description: The highest epoch that the sender has seen.
+          maximum: 9007199254740991
+          minimum: 0
+          title: Epoch
+          type: integer
+        payload:
+          $ref: '#/components/schemas/CompactPayload'
+      required:
+      - protocol
+      - version
+      - id
+      - operation
+      - agent_id
+      - session_id
+      - epoch
+      - payload
+      title: CompactMessage
+      type: object
+    CompactPayload:
+      additionalProperties: false
+      properties:
+        strategy:
+          enum:
+          - summarize
+          - archive
+          - purge
+          title: Strategy
+          type: string
+        filter:
+          $ref: '#/components/schemas/CompactFilter'
+        reason:
+          anyOf:
+          - minLength: 1
+            type: string
+          - type: 'null'
+          default: null
+          description: Kept in the tombstones of a purge, so it should not quote what is purged.
+          title: Reason
+      required:
+      - strategy
+      - filter
+      title: CompactPayload
+      type: object
     Confidence:
       properties:
         score:
@@ -2617,6 +3336,171 @@ components:
       - tokens_used
       - tokens_budget
       title: ContextBudget
+    CoordinateAnswer:
+      properties:
+        status:
+          type: string
+          const: ok
+          title: Status
+          default: ok
+        task:
+          anyOf:
+          - $ref: '#/components/schemas/Task'
+          - type: 'null'
+        tasks:
+          anyOf:
+          - items:
+              $ref: '#/components/schemas/Task'
+            type: array
+          - type: 'null'
+          title: Tasks
+          description: The answer to `list`, oldest first, and to a `heartbeat` that names no task.
+        next_cursor:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Next Cursor
+        epoch:
+          type: integer
+          title: Epoch
+      type: object
+      required:
+      - epoch
+      title: CoordinateAnswer
+    CoordinateMessage:
+      additionalProperties: false
+      properties:
+        protocol:
+          const: akashik
+          title: Protocol
+          type: string
+        version:
+          const: 0.1.0
+          title: Version
+          type: string
+        id:
+          description: Unique for the sender. A write sent again under the same id gets its first answer.
+          maxLength: 256
+          minLength: 1
+          title: Id
+          type: string
+        operation:
+          const: COORDINATE
+          title: Operation
+          type: string
+        agent_id:
+          maxLength: 256
+          minLength: 1
+          title: Agent Id
+          type: string
+        session_id:
+          anyOf:
+          - maxLength: 256
+            minLength: 1
+            type: string
+          - type: 'null'
+          description: The session to act in. `null` is a space of its own.
+          title: Session Id
+        epoch:
+          description: The highest epoch that the sender has seen.
+          maximum: 9007199254740991
+          minimum: 0
+          title: Epoch
+          type: integer
+        payload:
+          $ref: '#/components/schemas/CoordinatePayload'
+      required:
+      - protocol
+      - version
+      - id
+      - operation
+      - agent_id
+      - session_id
+      - epoch
+      - payload
+      title: CoordinateMessage
+      type: object
+    CoordinatePayload:
+      additionalProperties: false
+      properties:
+        action:
+          enum:
+          - create
+          - assign
+          - claim
+          - start
+          - block
+          - complete
+          - fail
+          - cancel
+          - heartbeat
+          - get
+          - list
+          title: Action
+          type: string
+        task_id:
+          anyOf:
+          - maxLength: 256
+            minLength: 1
+            type: string
+          - type: 'null'
+          default: null
+          description: Unique in its session. `create` makes one up if need be. A `heartbeat` without one renews all that
+            you hold.
+          title: Task Id
+        title:
+          anyOf:
+          - minLength: 1
+            type: string
+          - type: 'null'
+          default: null
+          title: Title
+        depends_on:
+          anyOf:
+          - items:
+              maxLength: 256
+              minLength: 1
+              type: string
+            maxItems: 100
+            type: array
+          - type: 'null'
+          default: null
+          description: Tasks that exist already, and must be completed before this one starts.
+          title: Depends On
+        assignee:
+          anyOf:
+          - maxLength: 256
+            minLength: 1
+            type: string
+          - type: 'null'
+          default: null
+          description: With `list`, only the tasks of this agent are given.
+          title: Assignee
+        result:
+          $ref: '#/components/schemas/JsonValue'
+          default: null
+          description: What came of it, or why it is blocked.
+        lease_seconds:
+          anyOf:
+          - maximum: 86400
+            minimum: 0.1
+            type: number
+          - type: 'null'
+          default: null
+          description: How long the task stays yours without a heartbeat. The default is the Field's.
+          title: Lease Seconds
+        cursor:
+          anyOf:
+          - maxLength: 256
+            minLength: 1
+            type: string
+          - type: 'null'
+          default: null
+          title: Cursor
+      required:
+      - action
+      title: CoordinatePayload
+      type: object
     DeregisterAnswer:
       properties:
         status:
@@ -2924,6 +3808,169 @@ components:
       - ranking
       - embedder
       title: FieldStatus
+    Handoff:
+      properties:
+        task_id:
+          type: string
+          title: Task Id
+        from_agent:
+          type: string
+          title: From Agent
+        to_agent:
+          type: string
+          title: To Agent
+        status:
+          type: string
+          enum:
+          - offered
+          - accepted
+          - rejected
+          title: Status
+        note:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Note
+        reply:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Reply
+          description: The receiver's note.
+        max_tokens:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          title: Max Tokens
+      type: object
+      required:
+      - task_id
+      - from_agent
+      - to_agent
+      - status
+      title: Handoff
+    HandoffAnswer:
+      properties:
+        status:
+          type: string
+          const: ok
+          title: Status
+          default: ok
+        handoff:
+          $ref: '#/components/schemas/Handoff'
+        task:
+          $ref: '#/components/schemas/Task'
+        context:
+          anyOf:
+          - $ref: '#/components/schemas/AttuneAnswer'
+          - type: 'null'
+          description: 'With `accept`: the task''s decisions, constraints, open questions and conflicts, then its other units.'
+        epoch:
+          type: integer
+          title: Epoch
+      type: object
+      required:
+      - handoff
+      - task
+      - epoch
+      title: HandoffAnswer
+    HandoffMessage:
+      additionalProperties: false
+      properties:
+        protocol:
+          const: akashik
+          title: Protocol
+          type: string
+        version:
+          const: 0.1.0
+          title: Version
+          type: string
+        id:
+          description: Unique for the sender. A write sent again under the same id gets its first answer.
+          maxLength: 256
+          minLength: 1
+          title: Id
+          type: string
+        operation:
+          const: HANDOFF
+          title: Operation
+          type: string
+        agent_id:
+          maxLength: 256
+          minLength: 1
+          title: Agent Id
+          type: string
+        session_id:
+          anyOf:
+          - maxLength: 256
+            minLength: 1
+            type: string
+          - type: 'null'
+          description: The session to act in. `null` is a space of its own.
+          title: Session Id
+        epoch:
+          description: The highest epoch that the sender has seen.
+          maximum: 9007199254740991
+          minimum: 0
+          title: Epoch
+          type: integer
+        payload:
+          $ref: '#/components/schemas/HandoffPayload'
+      required:
+      - protocol
+      - version
+      - id
+      - operation
+      - agent_id
+      - session_id
+      - epoch
+      - payload
+      title: HandoffMessage
+      type: object
+    HandoffPayload:
+      additionalProperties: false
+      properties:
+        action:
+          enum:
+          - offer
+          - accept
+          - reject
+          title: Action
+          type: string
+        task_id:
+          maxLength: 256
+          minLength: 1
+          title: Task Id
+          type: string
+        to_agent:
+          anyOf:
+          - maxLength: 256
+            minLength: 1
+            type: string
+          - type: 'null'
+          default: null
+          title: To Agent
+        note:
+          anyOf:
+          - minLength: 1
+            type: string
+          - type: 'null'
+          default: null
+          title: Note
+        max_tokens:
+          anyOf:
+          - maximum: 9007199254740991
+            minimum: 1
+            type: integer
+          - type: 'null'
+          default: null
+          description: The budget for the context. The receiver's holds over the offer's.
+          title: Max Tokens
+      required:
+      - action
+      - task_id
+      title: HandoffPayload
+      type: object
     Health:
       properties:
         status:
@@ -3001,6 +4048,7 @@ components:
       - revoked
       - token
       title: IssuedKey
+    JsonValue: {}
     KeyInfo:
       properties:
         id:
@@ -3069,6 +4117,29 @@ components:
       - authority
       title: KeyRequest
       type: object
+    Link:
+      properties:
+        type:
+          type: string
+          enum:
+          - supports
+          - contradicts
+          - depends_on
+          - supersedes
+          - caused_by
+          - elaborates
+          - answers
+          - blocks
+          - informs
+          title: Type
+        target_id:
+          type: string
+          title: Target Id
+      type: object
+      required:
+      - type
+      - target_id
+      title: Link
     MemoryUnit:
       properties:
         id:
@@ -3139,6 +4210,10 @@ components:
           - SENSITIVE
           title: Classification
           default: PUBLIC
+        archived:
+          type: boolean
+          title: Archived
+          default: false
       type: object
       required:
       - id
@@ -3281,6 +4356,12 @@ components:
         requires_action:
           title: Requires Action
           type: boolean
+        task_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+          title: Task Id
         replaced_by:
           anyOf:
           - type: string
@@ -3536,6 +4617,12 @@ components:
           $ref: '#/components/schemas/AgentInfo'
         field_capabilities:
           $ref: '#/components/schemas/Capabilities'
+        joined:
+          anyOf:
+          - type: boolean
+          - type: 'null'
+          title: Joined
+          description: Whether the agent is a member of the envelope's session. A closed or ended one is not joined by asking.
         epoch:
           type: integer
           title: Epoch
@@ -3677,6 +4764,178 @@ components:
       - target_id
       title: Relation
       description: How a unit stands to an earlier one.
+    ReplayAnswer:
+      properties:
+        status:
+          type: string
+          const: ok
+          title: Status
+          default: ok
+        timeline:
+          items:
+            $ref: '#/components/schemas/ReplayEvent'
+          type: array
+          title: Timeline
+        summary:
+          type: string
+          title: Summary
+        agents_involved:
+          items:
+            type: string
+          type: array
+          title: Agents Involved
+        total_events:
+          type: integer
+          title: Total Events
+      type: object
+      required:
+      - timeline
+      - summary
+      - agents_involved
+      - total_events
+      title: ReplayAnswer
+    ReplayEvent:
+      properties:
+        epoch:
+          type: integer
+          title: Epoch
+        event_type:
+          type: string
+          title: Event Type
+          description: 'A kind of event in the log, or `context.served`: the agent was given this unit.'
+        agent_id:
+          type: string
+          title: Agent Id
+        description:
+          type: string
+          title: Description
+        memory_unit_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Memory Unit Id
+        task_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Task Id
+        at:
+          type: string
+          format: date-time
+          title: At
+        conflict_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Conflict Id
+        units:
+          items:
+            type: string
+          type: array
+          title: Units
+          description: The two sides, in an event of a conflict.
+          default: []
+        relations:
+          items:
+            $ref: '#/components/schemas/Link'
+          type: array
+          title: Relations
+          description: The unit's own, in `memory.recorded`.
+          default: []
+      type: object
+      required:
+      - epoch
+      - event_type
+      - agent_id
+      - description
+      - memory_unit_id
+      - task_id
+      - at
+      title: ReplayEvent
+    ReplayMessage:
+      additionalProperties: false
+      properties:
+        protocol:
+          const: akashik
+          title: Protocol
+          type: string
+        version:
+          const: 0.1.0
+          title: Version
+          type: string
+        id:
+          description: Unique for the sender. A write sent again under the same id gets its first answer.
+          maxLength: 256
+          minLength: 1
+          title: Id
+          type: string
+        operation:
+          const: REPLAY
+          title: Operation
+          type: string
+        agent_id:
+          maxLength: 256
+          minLength: 1
+          title: Agent Id
+          type: string
+        session_id:
+          anyOf:
+          - maxLength: 256
+            minLength: 1
+            type: string
+          - type: 'null'
+          description: The session to act in. `null` is a space of its own.
+          title: Session Id
+        epoch:
+          description: The highest epoch that the sender has seen.
+          maximum: 9007199254740991
+          minimum: 0
+          title: Epoch
+          type: integer
+        payload:
+          $ref: '#/components/schemas/ReplayPayload'
+      required:
+      - protocol
+      - version
+      - id
+      - operation
+      - agent_id
+      - session_id
+      - epoch
+      - payload
+      title: ReplayMessage
+      type: object
+    ReplayPayload:
+      additionalProperties: false
+      properties:
+        target_type:
+          enum:
+          - task
+          - memory_unit
+          - decision
+          - conflict
+          - session
+          title: Target Type
+          type: string
+        target_id:
+          maxLength: 256
+          minLength: 1
+          title: Target Id
+          type: string
+        depth:
+          default: detailed
+          description: '`summary` has no timeline. `detailed` goes one step from the target, and `full_trace` all the way.'
+          enum:
+          - summary
+          - detailed
+          - full_trace
+          title: Depth
+          type: string
+      required:
+      - target_type
+      - target_id
+      title: ReplayPayload
+      type: object
     Resolution:
       properties:
         strategy:
@@ -3945,6 +5204,223 @@ components:
       - format
       - memory_unit
       title: ScopedUnit
+    SessionAnswer:
+      properties:
+        status:
+          type: string
+          const: ok
+          title: Status
+          default: ok
+        session:
+          $ref: '#/components/schemas/SessionInfo'
+        epoch:
+          type: integer
+          title: Epoch
+      type: object
+      required:
+      - session
+      - epoch
+      title: SessionAnswer
+    SessionInfo:
+      properties:
+        id:
+          type: string
+          title: Id
+        status:
+          type: string
+          enum:
+          - active
+          - paused
+          - ended
+          title: Status
+        created_by:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Created By
+        goal:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Goal
+        open:
+          type: boolean
+          title: Open
+        role_visibility:
+          additionalProperties:
+            items:
+              type: string
+              enum:
+              - finding
+              - decision
+              - observation
+              - intention
+              - assumption
+              - constraint
+              - question
+              - contradiction
+              - synthesis
+              - correction
+              - human_directive
+            type: array
+          type: object
+          title: Role Visibility
+        inherit:
+          type: boolean
+          title: Inherit
+        members:
+          items:
+            type: string
+          type: array
+          title: Members
+      type: object
+      required:
+      - id
+      - status
+      - created_by
+      - goal
+      - open
+      - role_visibility
+      - inherit
+      - members
+      title: SessionInfo
+    SessionMessage:
+      additionalProperties: false
+      properties:
+        protocol:
+          const: akashik
+          title: Protocol
+          type: string
+        version:
+          const: 0.1.0
+          title: Version
+          type: string
+        id:
+          description: Unique for the sender. A write sent again under the same id gets its first answer.
+          maxLength: 256
+          minLength: 1
+          title: Id
+          type: string
+        operation:
+          const: SESSION
+          title: Operation
+          type: string
+        agent_id:
+          maxLength: 256
+          minLength: 1
+          title: Agent Id
+          type: string
+        session_id:
+          anyOf:
+          - maxLength: 256
+            minLength: 1
+            type: string
+          - type: 'null'
+          description: The session to act in. `null` is a space of its own.
+          title: Session Id
+        epoch:
+          description: The highest epoch that the sender has seen.
+          maximum: 9007199254740991
+          minimum: 0
+          title: Epoch
+          type: integer
+        payload:
+          $ref: '#/components/schemas/SessionPayload'
+      required:
+      - protocol
+      - version
+      - id
+      - operation
+      - agent_id
+      - session_id
+      - epoch
+      - payload
+      title: SessionMessage
+      type: object
+    SessionPayload:
+      additionalProperties: false
+      properties:
+        action:
+          enum:
+          - create
+          - join
+          - admit
+          - leave
+          - pause
+          - resume
+          - end
+          - get
+          title: Action
+          type: string
+        id:
+          anyOf:
+          - maxLength: 256
+            minLength: 1
+            type: string
+          - type: 'null'
+          default: null
+          description: The default is the envelope's session. `create` makes up an id if there is neither.
+          title: Id
+        agent_id:
+          anyOf:
+          - maxLength: 256
+            minLength: 1
+            type: string
+          - type: 'null'
+          default: null
+          description: Whom to `admit`.
+          title: Agent Id
+        goal:
+          anyOf:
+          - minLength: 1
+            type: string
+          - type: 'null'
+          default: null
+          title: Goal
+        open:
+          anyOf:
+          - type: boolean
+          - type: 'null'
+          default: null
+          description: Whether any agent of the field may join, which is the default. Else its creator must `admit` them.
+          title: Open
+        role_visibility:
+          anyOf:
+          - additionalProperties:
+              items:
+                enum:
+                - finding
+                - decision
+                - observation
+                - intention
+                - assumption
+                - constraint
+                - question
+                - contradiction
+                - synthesis
+                - correction
+                - human_directive
+                type: string
+              type: array
+            propertyNames:
+              maxLength: 256
+              minLength: 1
+            type: object
+          - type: 'null'
+          default: null
+          description: A member with one of these roles sees only those types, and its own units. Other roles see every type.
+          title: Role Visibility
+        inherit:
+          anyOf:
+          - type: boolean
+          - type: 'null'
+          default: null
+          description: Also see the units that are outside all sessions.
+          title: Inherit
+      required:
+      - action
+      title: SessionPayload
+      type: object
     SideEffects:
       properties:
         superseded_units:
@@ -4199,9 +5675,12 @@ components:
             - task.assigned
             - task.completed
             - handoff.incoming
+            - handoff.accepted
+            - handoff.rejected
             - agent.joined
             - agent.failed
             - session.paused
+            - session.resumed
             - session.ended
             type: string
           title: Events
@@ -4226,6 +5705,66 @@ components:
           title: Debounce Ms
       title: SubscriptionSpec
       type: object
+    Task:
+      properties:
+        id:
+          type: string
+          title: Id
+        title:
+          type: string
+          title: Title
+        state:
+          type: string
+          enum:
+          - pending
+          - assigned
+          - in_progress
+          - blocked
+          - completed
+          - failed
+          - cancelled
+          title: State
+        assignee:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Assignee
+        created_by:
+          type: string
+          title: Created By
+        depends_on:
+          items:
+            type: string
+          type: array
+          title: Depends On
+        result:
+          $ref: '#/components/schemas/JsonValue'
+        lease_seconds:
+          anyOf:
+          - type: number
+          - type: 'null'
+          title: Lease Seconds
+        lease_expires_at:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          title: Lease Expires At
+          description: Set while it is held by an agent that has claimed, started or accepted it.
+        handoff:
+          anyOf:
+          - $ref: '#/components/schemas/Handoff'
+          - type: 'null'
+          description: The latest.
+      type: object
+      required:
+      - id
+      - title
+      - state
+      - assignee
+      - created_by
+      - depends_on
+      title: Task
     Ticket:
       properties:
         ticket:

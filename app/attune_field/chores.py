@@ -10,7 +10,9 @@ from typing import Any
 from attune_field.node import Node
 from attune_field.operations.backlog import work_off
 from attune_field.operations.enrich import enrich
+from attune_field.operations.retention import apply_retention
 from attune_field.operations.staleness import write_servings
+from attune_field.operations.task_moves import expire_leases
 from attune_field.store import keys, log, receipts, served, unchecked
 from attune_field.store.transaction import Transaction
 from attune_protocol.errors import AttuneError
@@ -30,6 +32,8 @@ def chores(node: Node) -> list[Coroutine[Any, Any, None]]:
         _repeat(node, _enrich, retry),
         _repeat(node, _check, retry, node.deferred),
         _repeat(node, remember_servings, _SERVINGS_SECONDS),
+        _repeat(node, expire_leases, node.settings.poll_seconds),
+        _repeat(node, apply_retention, node.settings.retention_seconds),
         _repeat(node, _sweep, _SWEEP_SECONDS),
     ]
 

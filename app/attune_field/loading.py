@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import threading
+import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from typing import TypeVar
@@ -47,6 +48,7 @@ async def load_models(node: Node, load_embedder: LoadEmbedder) -> None:
         if not entailment and settings.entailment_model != "none":
             entailment = await _try(node, "entailment model", lambda: OnnxEntailment(settings.entailment_model))
         await _equip(node, entailment)
+        node.ready_since = min(node.ready_since, time.monotonic())
         node.ready.set()
         if not node.lacking:
             return

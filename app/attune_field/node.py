@@ -1,6 +1,7 @@
 """One running process, and all that its operations share. A node serves any number of fields."""
 
 import asyncio
+import math
 from dataclasses import dataclass, field, replace
 
 from cachetools import LRUCache
@@ -31,6 +32,8 @@ class Node:
     operator_token: str = field(repr=False)
     ready: asyncio.Event = field(default_factory=asyncio.Event)
     """The models are loaded, or could not be had."""
+    ready_since: float = math.inf
+    """By the monotonic clock."""
     embedding: Embedding | None = None
     lacking: dict[str, str] = field(default_factory=dict)
     """For each model that could not be loaded, what that costs."""

@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
+from attune_field.store.log import Mark
 from attune_field.store.served import Serving
 
 
@@ -29,12 +30,14 @@ class Servings:
         return list(self._unwritten)
 
     def note(
-        self, field: str, agent_id: str, position: int, unit_ids: Iterable[str], heard: Iterable[tuple[str, int]] = ()
+        self, field: str, agent_id: str, mark: Mark, unit_ids: Iterable[str], heard: Iterable[tuple[str, int]] = ()
     ) -> None:
         now, unwritten = time.time(), self._unwritten.setdefault(field, [Unwritten()])[-1]
         for unit_id in unit_ids:
-            unwritten.servings.setdefault((agent_id, unit_id), Serving(agent_id, unit_id, position, now))
-            unwritten.since = min(position, unwritten.since or position)
+            unwritten.servings.setdefault(
+                (agent_id, unit_id), Serving(agent_id, unit_id, mark.position, mark.epoch, now, now)
+            )
+            unwritten.since = min(mark.position, unwritten.since or mark.position)
         for notice in heard:
             unwritten.heard[agent_id].append(notice)
 

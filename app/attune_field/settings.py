@@ -7,13 +7,24 @@ from urllib.parse import urlsplit
 from pydantic import Field, FiniteFloat, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from attune_protocol.compaction import CompactStrategy
 from attune_protocol.local import DEFAULT_HOST, DEFAULT_PORT, default_data_dir
+from attune_protocol.units import UnitStatus, UnitType
+from attune_protocol.wire import Payload
 
 Pooling = Literal["mean", "cls", "last"]
 
 
 class StartupError(Exception):
     """The Field cannot start. The message is written for the operator."""
+
+
+class RetentionRule(Payload):
+    strategy: CompactStrategy
+    older_than_days: PositiveFloat
+    field: str | None = None
+    types: list[UnitType] | None = None
+    status: list[UnitStatus] | None = None
 
 
 class Settings(BaseSettings):
@@ -55,6 +66,11 @@ class Settings(BaseSettings):
     vote_quorum: PositiveInt = 3
     served_days: PositiveFloat = 30
 
+    lease_seconds: PositiveFloat = 60
+    retention: list[RetentionRule] = []
+    retention_seconds: PositiveFloat = 3600
+
+    max_replay: PositiveInt = 5000
     max_body_bytes: PositiveInt = 4 * 1024 * 1024
     max_content_bytes: PositiveInt = 64 * 1024
     max_relations: PositiveInt = 100

@@ -7,7 +7,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from attune_field.operations import record
+from attune_field.operations import new_units
+from attune_field.operations.verify import verify
+from attune_field.store import log
 
 POOL = "The connection pool is exhausted every night."
 LUNCH = "Lunch has moved to Thursday."
@@ -86,7 +88,8 @@ async def test_a_restart_embeds_nothing_again(start, embedder):
     embedder.embedded.clear()
     async with start() as door:
         assert best(await door.attune(PARAPHRASE))["memory_unit"]["content"] == POOL
-    assert sorted(embedder.embedded) == [PARAPHRASE, "reader"]
+    assert PARAPHRASE in embedder.embedded
+    assert not {POOL, LUNCH} & {*embedder.embedded}
 
 
 async def test_another_model_of_the_same_width_is_noticed_and_never_mixed(start, embedder, caplog):
@@ -112,7 +115,7 @@ async def test_another_model_of_the_same_width_is_noticed_and_never_mixed(start,
 
 async def test_rows_with_one_timestamp_are_each_listed_once(start, monkeypatch):
     moment = datetime.now(UTC)
-    monkeypatch.setattr(record, "datetime", type("Stopped", (), {"now": lambda zone: moment}))
+    monkeypatch.setattr(new_units, "datetime", type("Stopped", (), {"now": lambda zone: moment}))
     monkeypatch.setattr(time, "time", moment.timestamp)
     async with start() as door:
         ids = [(await door.record(f"Row {number}"))["memory_unit_id"] for number in range(45)]
@@ -181,3 +184,21 @@ async def test_a_node_is_unready_while_postgres_is_away_and_serves_the_first_req
         await asyncio.to_thread(postgres_server.start)
         await door.record(LUNCH)
         assert len((await door.attune(None))["record"]) == 2
+
+
+async def test_an_enrichment_under_way_does_not_bring_back_a_purged_unit(start, embedder):
+    async with start() as door:
+        await door.call("human", "REGISTER", {"id": "human", "role": "human", "authority": 10})
+        embedder.fails_on = "pool"
+        made = await door.record(POOL)
+        embedder.gate.clear()
+        embedder.entered.clear()
+        await asyncio.to_thread(embedder.entered.wait)
+        await door.call("human", "COMPACT", {"strategy": "purge", "filter": {"unit_ids": [made["memory_unit_id"]]}})
+        embedder.fails_on = None
+        embedder.gate.set()
+        db = door.node.store.read("default")
+        while not await log.of_kinds(db, ["memory.enriched"], 0):
+            await door.get("/v1/field/status")
+        assert (await door.attune("pool"))["record"] == []
+        assert (await verify(db)).faults == []

@@ -125,6 +125,24 @@ class Agent:
     def dismiss(self, conflict_id):
         return self.client.post(f"/v1/conflicts/{conflict_id}/dismiss", {"agent_id": self.id, "rationale": "Both hold"})
 
+    def task(self, action, task_id=None, **payload):
+        return self.send("COORDINATE", {"action": action, "task_id": task_id, **payload})
+
+    def handoff(self, action, task_id, **payload):
+        return self.send("HANDOFF", {"action": action, "task_id": task_id, **payload})
+
+    def manage(self, action, id=None, **payload):
+        return self.send("SESSION", {"action": action, "id": id, **payload})
+
+    def within(self, session):
+        return Agent(self.client, self.id, session)
+
+    def replay(self, target_id, target_type="memory_unit", depth="full_trace"):
+        return self.send("REPLAY", {"target_type": target_type, "target_id": target_id, "depth": depth})
+
+    def compact(self, strategy, reason=None, **filter):
+        return self.send("COMPACT", {"strategy": strategy, "filter": filter, "reason": reason})
+
     def detect(self, target_id=None, **filter):
         return ok(self.send("DETECT", {"mode": "list", "target_id": target_id, "filter": filter}))["conflicts"]
 

@@ -1,7 +1,5 @@
 """`POST /v1/<operation>`: the routes that take the protocol's envelope."""
 
-from typing import get_args
-
 from fastapi import APIRouter, Request, Response
 
 from attune_field.api.answers import render
@@ -9,7 +7,7 @@ from attune_field.api.description import AS_AGENT, MESSAGES, RECORD_BATCH, WRITI
 from attune_field.api.requests import base_url, caller_of, json_body
 from attune_field.operations.catalogue import OPERATIONS, Operation
 from attune_field.operations.record import record_batch
-from attune_protocol import envelope, errors
+from attune_protocol import errors
 from attune_protocol.record import Batch, BatchAnswer
 from attune_protocol.validation import parse
 
@@ -18,11 +16,22 @@ router = APIRouter(prefix="/v1", tags=["operations"])
 _REFUSALS: dict[str, tuple[type[errors.AttuneError], ...]] = {
     "REGISTER": (*WRITING, errors.AgentIdTaken, errors.Forbidden, errors.UnsupportedOperation),
     "DEREGISTER": (*AS_AGENT, *WRITING),
-    "RECORD": (*AS_AGENT, *WRITING, errors.UnitNotFound, *errors.InvalidPayload.__subclasses__()),
+    "RECORD": (
+        *AS_AGENT,
+        *WRITING,
+        errors.UnitNotFound,
+        errors.InvalidTransition,
+        *errors.InvalidPayload.__subclasses__(),
+    ),
     "ATTUNE": AS_AGENT,
-    "DETECT": (*AS_AGENT, *WRITING, errors.UnitNotFound, errors.InvalidCursor),
+    "DETECT": (*AS_AGENT, *WRITING, errors.UnitNotFound, errors.InvalidTransition, errors.InvalidCursor),
     "MERGE": (*AS_AGENT, *WRITING, errors.ConflictNotFound, errors.InvalidTransition, errors.MergeFailed),
     "SUBSCRIBE": (*AS_AGENT, *WRITING, errors.SubscriptionNotFound),
+    "REPLAY": (*AS_AGENT, errors.UnitNotFound, errors.ConflictNotFound, errors.TaskNotFound, errors.ReplayTooLarge),
+    "COMPACT": (*AS_AGENT, *WRITING, errors.InvalidTransition),
+    "COORDINATE": (*AS_AGENT, *WRITING, errors.TaskNotFound, errors.InvalidTransition, errors.InvalidCursor),
+    "HANDOFF": (*AS_AGENT, *WRITING, errors.TaskNotFound, errors.InvalidTransition),
+    "SESSION": (*AS_AGENT, *WRITING, errors.InvalidTransition),
 }
 
 
@@ -36,13 +45,6 @@ def _serve(operation: Operation) -> None:
         return render(await operation.perform(caller, await json_body(request), base_url(request)))
 
 
-def _decline(name: str) -> None:
-    @router.post(f"/{name.lower()}", include_in_schema=False)
-    async def decline(request: Request) -> Response:
-        await caller_of(request)
-        raise errors.UnsupportedOperation(f"this Field has no {name}")
-
-
 @router.post("/record/batch", summary="Record many units", **described("record_batch", BatchAnswer, body=RECORD_BATCH))
 async def batch(request: Request) -> Response:
     """Each message is accepted or refused by itself, under the rules of RECORD."""
@@ -53,6 +55,3 @@ async def batch(request: Request) -> Response:
 
 for _operation in OPERATIONS:
     _serve(_operation)
-for _name in get_args(envelope.Operation):
-    if _name not in MESSAGES:
-        _decline(_name)

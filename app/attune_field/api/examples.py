@@ -59,6 +59,27 @@ _RESOLUTION = {
     "resolved_by": "sre",
     "epoch_resolved": 4,
 }
+_TASK: dict[str, Any] = {
+    "id": "fix-pool",
+    "title": "Size the connection pool",
+    "state": "assigned",
+    "assignee": "sre",
+    "created_by": "sre",
+    "depends_on": [],
+}
+_OFFER = {
+    "task_id": "fix-pool",
+    "from_agent": "sre",
+    "to_agent": "writer",
+    "status": "offered",
+    "note": "Only the runbook is left",
+}
+_SESSION: dict[str, Any] = {
+    "id": "sale",
+    "goal": "Survive the sale",
+    "open": False,
+    "role_visibility": {"support": ["decision"]},
+}
 _STREAM = "127.0.0.1:8420/v1/subscriptions/sub-9e107d9d372bb682"
 
 EXAMPLES: dict[str, dict[str, Any]] = {
@@ -131,9 +152,49 @@ EXAMPLES: dict[str, dict[str, Any]] = {
             },
         },
     },
+    "replay": {
+        "body": _message(8, "REPLAY", {"target_type": "task", "target_id": "load-test", "depth": "summary"}),
+        "answer": {
+            "status": "ok",
+            "timeline": [],
+            "summary": f"Epochs 2 to 2 (units recorded: 1). First, sre's finding was recorded: {_FINDING['content']}",
+            "agents_involved": ["sre"],
+            "total_events": 1,
+        },
+    },
+    "compact": {
+        "body": _message(9, "COMPACT", {"strategy": "archive", "filter": {"max_age_epochs": 1000}}),
+        "answer": {
+            "status": "ok",
+            "units_affected": 0,
+            "synthesis_units_created": 0,
+            "storage_reclaimed_bytes": 0,
+            "epoch": 5,
+        },
+    },
+    "coordinate": {
+        "body": _message(
+            10, "COORDINATE", {"action": "create", "task_id": "fix-pool", "title": _TASK["title"], "assignee": "sre"}
+        ),
+        "answer": {"status": "ok", "task": _TASK, "epoch": 6},
+    },
+    "handoff": {
+        "body": _message(
+            11, "HANDOFF", {"action": "offer", "task_id": "fix-pool", "to_agent": "writer", "note": _OFFER["note"]}
+        ),
+        "answer": {"status": "ok", "handoff": _OFFER, "task": _TASK | {"handoff": _OFFER}, "epoch": 7},
+    },
+    "session": {
+        "body": _message(12, "SESSION", {"action": "create", **_SESSION}),
+        "answer": {
+            "status": "ok",
+            "session": _SESSION | {"status": "active", "created_by": "sre", "inherit": False, "members": ["sre"]},
+            "epoch": 8,
+        },
+    },
     "deregister": {
-        "body": _message(6, "DEREGISTER", {"agent_id": "sre"}),
-        "answer": {"status": "ok", "cleanup": {"units_orphaned": 1, "tasks_reassigned": 0}},
+        "body": _message(13, "DEREGISTER", {"agent_id": "sre"}),
+        "answer": {"status": "ok", "cleanup": {"units_orphaned": 1, "tasks_reassigned": 1}},
     },
     "get_conflict": {"answer": _CONFLICT},
     "dismiss_conflict": {"body": {"agent_id": "sre", "rationale": "The two tests used different hardware"}},

@@ -52,8 +52,7 @@ async def field_status(caller: Authenticated, query: Annotated[Reading, Query()]
 
 @router.get("/agents", summary="List agents", **described("list_agents", AgentPage, *AS_AGENT, InvalidCursor))
 async def list_agents(caller: Authenticated, query: Annotated[Listing, Query()]) -> Response:
-    await query.viewer(caller)
-    return render(await reads.list_agents(caller.db, query.cursor, query.limit))
+    return render(await reads.list_agents(caller.db, await query.viewer(caller), query.cursor, query.limit))
 
 
 @router.get(

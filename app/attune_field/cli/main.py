@@ -1,9 +1,21 @@
 """The entry point of `attune`."""
 
-from attune_field.cli import verify
 import typer
 
-from attune_field.cli import attunement, compact, conflicts, demo, keys, record, replay, serve, status, tasks, watch
+from attune_field.cli import (
+    attunement,
+    compact,
+    conflicts,
+    demo,
+    keys,
+    record,
+    replay,
+    serve,
+    status,
+    tasks,
+    verify,
+    watch,
+)
 from attune_field.cli.output import fail
 from attune_protocol.errors import AttuneError
 

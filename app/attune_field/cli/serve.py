@@ -27,17 +27,20 @@ def serve(
     from attune_field.settings import StartupError
 
     flags = {"host": host, "port": port, "data_dir": data_dir, "database_url": database_url, "redis_url": redis_url}
-    given: dict[str, Any] = {name: value for name, value in flags.items() if value is not None}
     try:
-        run(_settings(given))
+        run(settings_from(flags))
     except StartupError as error:
         fail(error)
 
 
-def _settings(flags: dict[str, Any]) -> "Settings":
+def settings_from(flags: dict[str, Any]) -> "Settings":
+    from pydantic_settings import SettingsError
+
     from attune_field.settings import Settings
 
     try:
-        return Settings(**flags)
+        return Settings(**{name: value for name, value in flags.items() if value is not None})
     except ValidationError as invalid:
         fail("; ".join(describe(fault) for fault in invalid.errors()))
+    except SettingsError as error:
+        fail(f"{error}: {error.__cause__}")

@@ -1,6 +1,6 @@
 """The units that were last recorded or given out, so that most answers need no trip to the database."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from cachetools import LRUCache
 
@@ -23,10 +23,9 @@ class Bodies:
     def keep(self, stored: StoredUnit) -> None:
         self._kept[stored.unit.id] = stored.unit.model_dump_json(), stored.position, stored.embedder
 
-    def forget(self, unit_ids: Iterable[str]) -> None:
+    def clear(self) -> None:
         self._erasures += 1
-        for unit_id in unit_ids:
-            self._kept.pop(unit_id, None)
+        self._kept.clear()
 
     async def by_ids(self, ids: Sequence[str]) -> dict[str, StoredUnit]:
         found = {}

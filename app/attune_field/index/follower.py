@@ -4,7 +4,9 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
+from attune_field.index.board import Board
 from attune_field.index.bodies import Bodies
 from attune_field.index.news import News
 from attune_field.index.space import NEVER, Space
@@ -15,6 +17,7 @@ from attune_field.store.log import START, Event, Mark
 from attune_field.store.reader import Reader
 from attune_field.store.transaction import Transaction
 from attune_field.store.units import StoredUnit
+from attune_protocol.units import Intent, MemoryUnit, Source
 
 _PAGE = 500
 
@@ -48,6 +51,9 @@ class FieldIndex:
         self._whole = True
         self.mark = START
         self.spaces: dict[str | None, Space] = {}
+        self._boards: defaultdict[str | None, Board] = defaultdict(Board)
+        self._heirs: set[str | None] = set()
+        """The sessions that also see what is outside all sessions."""
         self.disputes_over: defaultdict[str, list[Dispute]] = defaultdict(list)
         self.disputes_of: defaultdict[str, list[Dispute]] = defaultdict(list)
 
@@ -62,8 +68,7 @@ class FieldIndex:
                 events = await log.following(self.db, self.mark, _PAGE)
                 wanted = [unit_id for event in events for unit_id in _units_to_load(event)]
                 stored = await units.by_ids(self.db, wanted, vectors=True)
-                for event in events:
-                    self._apply(event, stored)
+                self._take(events, stored)
                 self._whole = len(events) < _PAGE
                 if self._whole:
                     return
@@ -75,11 +80,20 @@ class FieldIndex:
             and not self._following.locked()
             and all(unit_id in tx.written for event in tx.events for unit_id in _units_to_load(event))
         ):
-            for event in tx.events:
-                self._apply(event, tx.written)
+            self._take(tx.events, tx.written)
 
     def spaces_seen_with(self, session_id: str | None) -> list[Space]:
-        return [self.spaces[session_id]] if session_id in self.spaces else []
+        outside = [None] if session_id in self._heirs else []
+        return self.spaces_of([session_id, *(self._heirs if session_id is None else outside)])
+
+    def spaces_of(self, session_ids: Iterable[str | None]) -> list[Space]:
+        return [self.spaces[session_id] for session_id in session_ids if session_id in self.spaces]
+
+    def board(self, session_id: str | None) -> Board:
+        return self._boards[session_id]
+
+    def has(self, unit_id: str) -> bool:
+        return unit_id in self._space_of
 
     def locate(self, unit_id: str) -> tuple[Space, int]:
         space = self._space_of[unit_id]
@@ -90,8 +104,18 @@ class FieldIndex:
         return space.label(row)
 
     def authors(self, session_ids: Iterable[str | None], sees: Callable[[Label], bool]) -> set[str]:
-        spaces = [self.spaces[session_id] for session_id in session_ids if session_id in self.spaces]
-        return {label.author for space in spaces for label in space.labels if sees(label)}
+        return {label.author for space in self.spaces_of(session_ids) for label in space.labels if sees(label)}
+
+    def _take(self, events: list[Event], stored: dict[str, StoredUnit]) -> None:
+        purged: defaultdict[Space, set[int]] = defaultdict(set)
+        for event in events:
+            self._apply(event, stored)
+            if event.kind == "memory.purged" and event.unit_id:
+                space, row = self.locate(event.unit_id)
+                purged[space].add(row)
+        for space, rows in purged.items():
+            space.forget(rows)
+            self.bodies.clear()  # Others too, since they may have lost the description of a relation.
 
     def _apply(self, event: Event, stored: dict[str, StoredUnit]) -> None:
         match event:
@@ -99,15 +123,26 @@ class FieldIndex:
                 if event.session_id not in self.spaces:
                     self.spaces[event.session_id] = Space()
                 self._space_of[unit_id] = self.spaces[event.session_id]
-                self._space_of[unit_id].add(stored[unit_id].unit)
-                self._embed(stored[unit_id])
+                if unit_id in stored:
+                    self._space_of[unit_id].add(stored[unit_id].unit)
+                    self._embed(stored[unit_id])
+                else:
+                    self._space_of[unit_id].add(_tombstone(unit_id, event))
+                    self._space_of[unit_id].retired_at.values[-1] = 0
             case Event(kind="memory.enriched"):
-                for unit_id in event.facts["units"]:
+                for unit_id in stored.keys() & event.facts["units"]:
                     self._embed(stored[unit_id])
             case Event(kind="memory.superseded" | "memory.retracted", unit_id=str(unit_id)):
                 space, row = self.locate(unit_id)
-                space.retired_at.values[row] = event.epoch
+                space.retired_at.values[row] = min(space.retired_at.values[row], event.epoch)
                 self.last_change = event.position
+            case Event(kind="memory.archived" | "memory.restored", unit_id=str(unit_id)):
+                space, row = self.locate(unit_id)
+                space.archived_at.values[row] = event.epoch if event.kind == "memory.archived" else NEVER
+            case Event(kind="task.state_changed", task_id=str(task_id)):
+                self.board(event.session_id).move(task_id, event)
+            case Event(kind="session.created") if event.facts["inherit"]:
+                self._heirs.add(event.session_id)
             case Event(kind="conflict.detected", conflict_id=str(conflict_id)):
                 self._open(conflict_id, event.facts["units"], event.epoch)
                 self.last_change = event.position
@@ -142,3 +177,12 @@ def _units_to_load(event: Event) -> list[str]:
     if event.kind == "memory.recorded" and event.unit_id:
         return [event.unit_id]
     return list(event.facts["units"]) if event.kind == "memory.enriched" else []
+
+
+def _tombstone(unit_id: str, recorded: Event) -> MemoryUnit:
+    """All that is known of a unit that has been purged."""
+    moment = datetime.fromtimestamp(recorded.at, UTC)
+    source = Source(agent_id=recorded.agent_id or "", agent_role="", session_id=recorded.session_id, timestamp=moment)
+    known = {name: recorded.facts[name] for name in ("type", "classification", "status")}
+    blank = Intent.model_construct(purpose="")
+    return MemoryUnit(id=unit_id, mode="draft", content="", intent=blank, source=source, epoch=recorded.epoch, **known)

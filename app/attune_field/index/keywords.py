@@ -52,9 +52,11 @@ class KeywordIndex:
         return [term for term, count in zip(terms, counts.tolist(), strict=True) if count <= most]
 
     def forget(self, rows: Collection[int]) -> None:
-        gone = set(rows)
-        self.lengths.values[list(gone)] = 0
-        for term in [term for term, each in self._postings.items() if not gone.isdisjoint(each[::2])]:
-            pairs = np.array(self._postings.pop(term)).reshape(-1, 2)
-            if len(kept := pairs[~np.isin(pairs[:, 0], list(gone))]):
-                self._postings[term] = array("i", kept.tobytes())
+        gone = np.zeros(len(self.lengths), np.bool_)
+        gone[list(rows)] = True
+        self.lengths.values[gone] = 0
+        terms = list(self._postings)
+        for place in np.unique(self.find(terms, gone).terms):
+            pairs = np.array(self._postings.pop(terms[place])).reshape(-1, 2)
+            if len(kept := pairs[~gone[pairs[:, 0]]]):
+                self._postings[terms[place]] = array("i", kept.tobytes())

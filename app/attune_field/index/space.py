@@ -33,6 +33,7 @@ class Space:
         self.rows: dict[str, int] = {}
         self.epoch = Column(np.int64)
         self.retired_at = Column(np.int64)
+        self.archived_at = Column(np.int64)
         self.happened = Column(np.float64)
         """In seconds since 1970: `occurred_at`, or else when it was recorded."""
         self.type = Column(np.int8)
@@ -79,6 +80,7 @@ class Space:
         self.ids.append(unit.id)
         self.epoch.append(unit.epoch)
         self.retired_at.append(NEVER)
+        self.archived_at.append(NEVER)
         self.happened.append((unit.occurred_at or unit.source.timestamp).timestamp())
         self.type.append(TYPES.index(unit.type))
         self.traits.append(traits_of(unit))
@@ -109,7 +111,20 @@ class Space:
             self.embedded.values[row] = True
 
     def is_live(self, row: int) -> bool:
-        return bool(self.retired_at.values[row] == NEVER)
+        return bool(self.retired_at.values[row] == self.archived_at.values[row] == NEVER)
+
+    def forget(self, rows: set[int]) -> None:
+        """The rows stay, but hold nothing of their text, and were live at no epoch."""
+        self.retired_at.values[list(rows)] = 0
+        for index in (self.keywords, self.assumptions):
+            index.forget(rows)
+        if self.vectors:
+            self.vectors.forget(rows)
+        for latest in self.latest_terms.values():
+            for row, said in latest:
+                if row in rows:
+                    said.clear()
+        self._first_to_say = {key: row for key, row in self._first_to_say.items() if row not in rows}
 
     def label(self, row: int) -> Label:
         return self.labels[int(self.label_of.values[row])]

@@ -1,5 +1,7 @@
 """The vectors of one space: for each unit, one for its intent and one for each piece of its content."""
 
+from collections.abc import Collection
+
 import numpy as np
 import simsimd
 from numpy.typing import NDArray
@@ -51,10 +53,11 @@ class VectorIndex:
         self._signs.extend(np.packbits(vectors[1:] > 0, axis=1))
         self._owners.extend(np.full(len(vectors) - 1, row))
 
-    def forget(self, row: int) -> None:
-        start = self._start.values[row]
-        self._vectors.codes.values[start : start + 1 + self._pieces.values[row]] = 0
-        self._signs.values[self._owners.values == row] = 0
+    def forget(self, rows: Collection[int]) -> None:
+        for row in rows:
+            start = self._start.values[row]
+            self._vectors.codes.values[start : start + 1 + self._pieces.values[row]] = 0
+        self._signs.values[np.isin(self._owners.values, list(rows))] = 0
 
     def of_content(self, row: int) -> Vectors:
         start = self._start.values[row] + 1

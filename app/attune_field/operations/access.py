@@ -2,7 +2,9 @@
 
 import hmac
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
 
 from attune_field.index.follower import FieldIndex
 from attune_field.labels import Label
@@ -14,8 +16,16 @@ from attune_field.store.agents import Agent, Standing
 from attune_field.store.keys import Key
 from attune_field.store.log import Mark
 from attune_field.store.reader import Reader
+from attune_field.store.sessions import Session
 from attune_protocol.authority import Authority
-from attune_protocol.errors import AgentNotRegistered, Forbidden, SessionNotFound, Unauthenticated, Unavailable
+from attune_protocol.errors import (
+    AgentNotRegistered,
+    Forbidden,
+    InvalidTransition,
+    SessionNotFound,
+    Unauthenticated,
+    Unavailable,
+)
 
 OPERATOR = "operator"
 """The operator key's id. It also stands in for its stored hash: each node knows that token by itself."""
@@ -51,20 +61,38 @@ class Actor:
     """An agent, acting in one session."""
 
     agent: Agent
-    session_id: str | None
-    authority: int
+    session: Session | None = None
+    role: str = ""
+    """The one that it has in that session."""
 
     @property
     def id(self) -> str:
         return self.agent.id
 
     @property
-    def sessions(self) -> tuple[str | None, ...]:
-        return (self.session_id,)
+    def authority(self) -> int:
+        return self.agent.authority
 
     @property
+    def session_id(self) -> str | None:
+        return self.session.id if self.session else None
+
+    @property
+    def sessions(self) -> tuple[str | None, ...]:
+        return (self.session_id, None) if self.session and self.session.inherit else (self.session_id,)
+
+    @cached_property
     def viewer(self) -> Viewer:
-        return Viewer(self.id, self.authority, self.sessions)
+        types = self.session.role_visibility.get(self.role) if self.session else None
+        return Viewer(self.id, self.authority, self.sessions, None if types is None else frozenset(types))
+
+    @property
+    def may_write(self) -> bool:
+        return self.session is None or self.session.status == "active"
+
+    def require_writable(self) -> None:
+        if self.session and not self.may_write:
+            raise InvalidTransition(f"session {self.session.id!r} is {self.session.status}, and takes no writes")
 
     def require(self, authority: Authority, deed: str) -> None:
         if self.authority < authority:
@@ -101,22 +129,19 @@ async def act_as(db: Reader, caller: Caller, agent_id: str, session_id: str | No
     standing = await claim(db, caller, agent_id, session_id)
     if not standing.agent.registered:
         raise AgentNotRegistered(f"agent {agent_id!r} is not registered")
-    if not standing.is_member:
+    # A human operator needs no invitation.
+    if not (standing.is_member or (standing.session and standing.agent.authority >= Authority.HUMAN)):
         raise SessionNotFound(
-            f"agent {agent_id!r} is in no session {session_id!r}",
-            "Send REGISTER with that session_id and resume: true.",
+            f"agent {agent_id!r} is in no session {session_id!r}", "Join it with SESSION, or be admitted."
         )
-    return Actor(standing.agent, session_id, standing.agent.authority)
+    return Actor(standing.agent, standing.session, standing.role)
 
 
 async def act_beside(db: Reader, caller: Caller, agent_id: str, labels: Iterable[Label]) -> Actor:
     """For a request that names no session: the agent acts in that of these units, if it belongs there."""
-    actor = await act_as(db, caller, agent_id, None)
-    if session_id := next((label.session_id for label in labels if label.session_id), None):
-        standing = await claim(db, caller, agent_id, session_id)
-        if standing.is_member or actor.authority >= Authority.HUMAN:
-            return replace(actor, session_id=session_id)
-    return actor
+    with suppress(SessionNotFound):
+        return await act_as(db, caller, agent_id, next((each.session_id for each in labels if each.session_id), None))
+    return await act_as(db, caller, agent_id, None)
 
 
 async def read_as(caller: Caller, agent_id: str | None, session_id: str | None) -> Viewer:

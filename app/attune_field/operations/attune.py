@@ -1,14 +1,10 @@
 """ATTUNE: score what is in scope, then give out the best of it that fits."""
 
-from dataclasses import replace
-
-from attune_field.operations.access import Actor
 from attune_field.operations.call import Call
-from attune_field.operations.outlook import Outlook
+from attune_field.operations.outlook import Outlook, need_of
 from attune_field.operations.stale_notices import Briefing
 from attune_field.operations.staleness import write_servings
 from attune_field.ranking.budget import pack
-from attune_field.ranking.need import Need
 from attune_field.ranking.selection import Selector
 from attune_field.security.screening import check_limit
 from attune_field.store import log
@@ -27,18 +23,21 @@ async def attune(call: Call, payload: AttunePayload) -> AttuneAnswer:
     index = await call.caller.index()
     actor = await call.actor(index.db, Authority.OBSERVER)
     authors = index.authors(actor.sessions, actor.viewer.sees)
-    need = await node.embed(_need(actor, payload).with_hint(payload.context_hint, authors))
+    need = await node.embed(need_of(index, actor, scope).with_hint(payload.context_hint, authors))
 
     if node.servings.any_before(index.db.field, index.last_change):
         await write_servings(node, index.db.field)  # Else this answer could lack a notice that is due.
         await index.catch_up(await log.head(index.db))
     await index.catch_up(index.mark)  # Another request may have left it half way through a write.
-    position = index.mark.position
+    mark = index.mark
     briefing = Briefing(call, actor, index, scope.max_tokens)
     outlook = Outlook(index, actor, scope.as_of_epoch)
     since = max(payload.since_epoch or 0, scope.since_epoch or 0)
-    selector = Selector(node.ranker, need, scope, since, outlook.conflicts_over)
-    selection = selector.select(outlook.views(), scope.max_units + (_SPARE_CANDIDATES if scope.max_tokens else 0))
+    finished = index.board(actor.session_id).finished(outlook.epoch) if scope.temporal_layers else ()
+    selector = Selector(node.ranker, need, scope, since, outlook.conflicts_over, finished)
+    selection = selector.select(
+        outlook.views(archived=scope.include_archived), scope.max_units + (_SPARE_CANDIDATES if scope.max_tokens else 0)
+    )
     own = outlook.own_conflicts()
     packed = pack(
         await outlook.candidates(selection.picks),
@@ -46,16 +45,17 @@ async def attune(call: Call, payload: AttunePayload) -> AttuneAnswer:
         max_units=scope.max_units,
         max_tokens=scope.max_tokens and scope.max_tokens - briefing.tokens,
         format=payload.format,
-        wanted_terms={term for topic in need.topics for term in topic.words},
+        wanted_terms=need.terms,
         in_order=scope.catch_up,
     )
 
     node.servings.note(
-        index.db.field, actor.id, position, (each.memory_unit.id for each in packed.record), briefing.deliver()
+        index.db.field, actor.id, mark, (each.memory_unit.id for each in packed.record), briefing.deliver()
     )
 
     given = len(packed.record)
     has_more = scope.catch_up and given < selection.available
+    reached = max((pick.epoch for pick in selection.picks[:given]), default=since) if has_more else outlook.epoch
     return AttuneAnswer(
         record=sorted(packed.record, key=lambda entry: -entry.relevance_score),
         conflicts=packed.conflicts,
@@ -68,14 +68,7 @@ async def attune(call: Call, payload: AttunePayload) -> AttuneAnswer:
             tokens_used=packed.tokens_used + briefing.tokens,
             tokens_budget=scope.max_tokens,
         ),
-        epoch=selection.picks[given - 1].epoch if has_more else outlook.epoch,
+        epoch=reached,
         has_more=has_more if scope.catch_up else None,
         degraded="Ranked by keyword alone: the embedder is unavailable." if need.vectors is None else None,
     )
-
-
-def _need(actor: Actor, payload: AttunePayload) -> Need:
-    scope = payload.scope
-    need = Need.of(actor.id, scope.role, actor.agent.interests if scope.interests is None else scope.interests)
-    recency_weight = need.recency_weight if scope.recency_weight is None else scope.recency_weight
-    return replace(need, task_id=scope.active_task_id or actor.agent.current_task_id, recency_weight=recency_weight)

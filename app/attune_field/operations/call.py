@@ -62,6 +62,12 @@ class Call:
         actor.require(authority, self.envelope.operation)
         return actor
 
+    async def writer(self, db: Reader, authority: Authority) -> Actor:
+        """For a write that a paused or ended session refuses."""
+        actor = await self.actor(db, authority)
+        actor.require_writable()
+        return actor
+
     async def write(
         self,
         answer: type[A],

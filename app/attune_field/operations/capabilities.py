@@ -4,11 +4,11 @@ from typing import get_args
 
 from attune_protocol.agents import Capabilities
 from attune_protocol.conflicts import Strategy
-from attune_protocol.envelope import VERSION
+from attune_protocol.envelope import VERSION, Operation
 
 CAPABILITIES = Capabilities(
-    conformance_level=1,
-    supported_operations=["REGISTER", "DEREGISTER", "RECORD", "ATTUNE", "DETECT", "MERGE", "SUBSCRIBE"],
+    conformance_level=3,
+    supported_operations=list(get_args(Operation)),
     protocol_version=VERSION,
     persistence=True,
     conflict_strategies=list(get_args(Strategy)),

@@ -9,18 +9,27 @@ from pydantic import BaseModel
 from attune_field.operations.access import Caller
 from attune_field.operations.attune import attune
 from attune_field.operations.call import Call
+from attune_field.operations.compact import compact
+from attune_field.operations.coordinate import coordinate
 from attune_field.operations.deregister import deregister
 from attune_field.operations.detect import detect
+from attune_field.operations.handoff import handoff
 from attune_field.operations.merge import merge
 from attune_field.operations.record import record
 from attune_field.operations.register import register
+from attune_field.operations.replay import replay
+from attune_field.operations.session import session
 from attune_field.operations.subscribe import subscribe
 from attune_protocol.agents import DeregisterAnswer, DeregisterPayload, RegisterAnswer, RegisterPayload
 from attune_protocol.attunement import AttuneAnswer, AttunePayload
+from attune_protocol.compaction import CompactAnswer, CompactPayload
 from attune_protocol.conflicts import DetectAnswer, DetectPayload
 from attune_protocol.merge import MergeAnswer, MergePayload
 from attune_protocol.record import RecordAnswer, RecordPayload
+from attune_protocol.replay import ReplayAnswer, ReplayPayload
+from attune_protocol.sessions import SessionAnswer, SessionPayload
 from attune_protocol.subscriptions import SubscribeAnswer, SubscribePayload
+from attune_protocol.tasks import CoordinateAnswer, CoordinatePayload, HandoffAnswer, HandoffPayload
 from attune_protocol.validation import parse
 
 
@@ -46,4 +55,9 @@ OPERATIONS = (
     Operation("DETECT", "List conflicts, or look for more", DetectPayload, DetectAnswer, detect),
     Operation("MERGE", "Resolve a conflict", MergePayload, MergeAnswer, merge),
     Operation("SUBSCRIBE", "Manage subscriptions", SubscribePayload, SubscribeAnswer, subscribe),
+    Operation("REPLAY", "Tell how something came about", ReplayPayload, ReplayAnswer, replay),
+    Operation("COMPACT", "Archive, summarize or purge units", CompactPayload, CompactAnswer, compact),
+    Operation("COORDINATE", "Manage tasks", CoordinatePayload, CoordinateAnswer, coordinate),
+    Operation("HANDOFF", "Hand a task over", HandoffPayload, HandoffAnswer, handoff),
+    Operation("SESSION", "Manage sessions", SessionPayload, SessionAnswer, session),
 )

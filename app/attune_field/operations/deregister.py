@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
+from attune_field.operations import task_moves
 from attune_field.operations.call import Call
-from attune_field.store import agents, subscriptions, units
+from attune_field.store import agents, sessions, subscriptions, units
 from attune_field.store.transaction import Transaction
 from attune_protocol.agents import Cleanup, DeregisterAnswer, DeregisterPayload
 from attune_protocol.authority import Authority
@@ -19,12 +20,13 @@ async def deregister(call: Call, payload: DeregisterPayload) -> DeregisterAnswer
             actor.require(Authority.SESSION_CREATOR, "deregistering another agent")
 
         tx.tick(call.envelope.epoch)
+        released = await task_moves.release_all(tx, leaver.id, by=actor.id)
         tx.log("agent.left", agent_id=leaver.id, by=actor.id)
-        await agents.save(tx, replace(leaver, registered=False, status="offline"))
-        await agents.leave_all(tx, leaver.id)
+        await agents.save(tx, replace(leaver, registered=False, status="offline", current_task_id=None))
+        await sessions.leave(tx, leaver.id)
         await subscriptions.remove_all(tx, leaver.id)
         counts = await units.count_by_label(tx, None)
         orphaned = sum(count for label, count in counts.items() if label.author == leaver.id)
-        return DeregisterAnswer(status="ok", cleanup=Cleanup(units_orphaned=orphaned))
+        return DeregisterAnswer(status="ok", cleanup=Cleanup(units_orphaned=orphaned, tasks_reassigned=released))
 
     return await call.write(DeregisterAnswer, work)

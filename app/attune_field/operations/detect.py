@@ -34,7 +34,7 @@ async def detect(call: Call, payload: DetectPayload) -> DetectAnswer:
         findings, coverage = await _scan(call, index, actor, payload.cursor)
 
     async def work(tx: Transaction) -> DetectAnswer:
-        actor = await call.actor(tx, Authority.STANDARD)
+        actor = await call.writer(tx, Authority.STANDARD)
         seen = [each for each in findings if actor.viewer.sees(*map(index.label, each[:2]))]
         found = coverage.model_copy(update={"new_conflicts_found": len(await flag(tx, seen))})
         return DetectAnswer(conflicts=await _known(tx, actor, payload), scan_coverage=found)

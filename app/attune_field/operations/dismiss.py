@@ -20,6 +20,7 @@ async def dismiss(caller: Caller, conflict_id: str, dismissal: Dismissal) -> Dis
         done = conflict.resolution
         if done and done.dismissed and (done.resolved_by, done.rationale) == (actor.id, dismissal.rationale):
             return DismissAnswer(conflict=conflict)
+        actor.require_writable()
         statuses.check_may_close(actor, conflict)
         resolution = Resolution(
             winner_id=None,

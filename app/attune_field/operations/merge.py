@@ -1,7 +1,7 @@
 """MERGE: settle a conflict by one of seven strategies."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from attune_field.labels import highest_class
 from attune_field.operations import statuses
@@ -16,7 +16,7 @@ from attune_protocol.conflicts import Conflict, Resolution, check_move
 from attune_protocol.errors import Forbidden, InvalidPayload, MergeFailed
 from attune_protocol.merge import MergeAnswer, MergePayload, SideEffects
 from attune_protocol.record import RecordPayload
-from attune_protocol.units import RETIRED, Confidence, Intent, MemoryUnit, Relation
+from attune_protocol.units import Confidence, Intent, MemoryUnit, Relation
 
 _PURPOSE = "Reconcile two units that conflict"
 
@@ -31,7 +31,7 @@ async def merge(call: Call, payload: MergePayload) -> MergeAnswer:
         )
 
     async def work(tx: Transaction) -> MergeAnswer:
-        actor = await call.actor(tx, needed)
+        actor = await call.writer(tx, needed)
         conflict = (await visible_conflict(tx, actor.viewer, payload.conflict_id)).conflict
         statuses.check_may_close(actor, conflict)
         found = await units.by_ids(tx, [conflict.unit_a, conflict.unit_b])
@@ -51,6 +51,7 @@ class _Case:
     payload: MergePayload
     conflict: Conflict
     sides: tuple[MemoryUnit, MemoryUnit]
+    _epoch: int = 0
 
     async def settle(self, embedded: Embedded) -> MergeAnswer:
         match self.payload.strategy:
@@ -86,7 +87,7 @@ class _Case:
 
     async def _evidence(self, unit: MemoryUnit) -> float:
         supports = await relations.to(self.tx, [unit.id], ["supports"])
-        live = sum(each.status not in RETIRED and self.actor.viewer.sees(each.label) for each in supports)
+        live = sum(each.is_live and self.actor.viewer.sees(each.label) for each in supports)
         return live + len(unit.confidence.evidence if unit.confidence else ())
 
     async def _rule(self) -> MergeAnswer:
@@ -99,11 +100,12 @@ class _Case:
     async def _vote(self) -> MergeAnswer:
         votes = self.conflict.votes = self.conflict.votes | {self.actor.id: self._named}
         ((leader, count),) = Counter(votes.values()).most_common(1)
-        if len(votes) < self.call.node.settings.vote_quorum or 2 * count <= len(votes):
-            if self.conflict.status == "detected":
-                self.conflict.status = "resolving"
-            self._tick()
-            await statuses.move_conflict(self.tx, self.actor, self.conflict, "conflict.voted", choice=self._named)
+        decided = len(votes) >= self.call.node.settings.vote_quorum and 2 * count > len(votes)
+        if self.conflict.status == "detected":
+            self.conflict.status = "resolving"
+        self._tick()
+        await statuses.move_conflict(self.tx, self.actor, self.conflict, "conflict.voted", choice=self._named)
+        if not decided:
             return MergeAnswer(status="pending_vote", conflict=self.conflict, side_effects=SideEffects())
         if await statuses.only_a_human_retires(self.tx, self._other(leader)) and self.actor.authority < Authority.HUMAN:
             return await self._escalate()
@@ -130,11 +132,15 @@ class _Case:
             type="synthesis",
             content=self.payload.resolution.synthesis or "",
             intent=Intent(purpose=_PURPOSE, task_id=tasks.pop() if len(tasks) == 1 else None),
-            confidence=Confidence(score=min(map(_confidence, self.sides)), reasoning=self.payload.resolution.rationale),
+            confidence=Confidence(
+                score=min(map(_confidence, self.sides)), reasoning=f"The lower of the two in {self.conflict.id}"
+            ),
             relations=[Relation(type="supersedes", target_id=side.id) for side in self.sides],
             classification=highest_class(side.classification for side in self.sides),
         )
-        unit = new_unit(self.actor, written, self._tick())
+        # Units from outside the session are replaced there, or their readers would be left with nothing.
+        inside = any(side.source.session_id for side in self.sides)
+        unit = new_unit(self.actor if inside else replace(self.actor, session=None), written, self._tick())
         put(self.tx, unit, embedded, [side.id for side in self.sides])
         if self.call.node.settings.detection:
             unchecked.add(self.tx, unit.id)
@@ -162,7 +168,9 @@ class _Case:
                 self.actor.require(Authority.HUMAN, deed)
 
     def _tick(self) -> int:
-        return self.tx.tick(self.call.envelope.epoch)
+        """Once, however many steps the MERGE takes."""
+        self._epoch = self._epoch or self.tx.tick(self.call.envelope.epoch)
+        return self._epoch
 
     def _other(self, unit_id: str) -> MemoryUnit:
         return self.sides[self.sides[0].id == unit_id]

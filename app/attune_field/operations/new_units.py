@@ -1,8 +1,10 @@
 """How a unit comes to be, whether by RECORD, MERGE or COMPACT."""
 
+import secrets
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import Any
 
 from attune_field.node import Node
 from attune_field.operations.access import Actor
@@ -46,9 +48,19 @@ def new_unit(actor: Actor, payload: RecordPayload, epoch: int) -> MemoryUnit:
     )
 
 
-def put(tx: Transaction, unit: MemoryUnit, embedded: Embedded, targets: Collection[str]) -> None:
+def put(
+    tx: Transaction, unit: MemoryUnit, embedded: Embedded, targets: Collection[str], *, derived: bool = False
+) -> None:
     """`targets` are those of its relations' targets that exist for its author."""
-    source = unit.source
-    recorded = tx.log("memory.recorded", agent_id=source.agent_id, session_id=source.session_id, unit_id=unit.id)
-    units.add(tx, StoredUnit(unit, recorded.position, embedded.embedder, embedded.vectors))
+    source, salt = unit.source, secrets.token_hex(16)
+    facts: dict[str, Any] = {
+        "type": unit.type,
+        "classification": unit.classification,
+        "status": unit.status,
+        "seal": units.seal(unit, salt),
+    }
+    recorded = tx.log(
+        "memory.recorded", agent_id=source.agent_id, session_id=source.session_id, unit_id=unit.id, **facts
+    )
+    units.add(tx, StoredUnit(unit, recorded.position, embedded.embedder, embedded.vectors), salt, derived=derived)
     relations.add(tx, unit, targets)

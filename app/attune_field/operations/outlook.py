@@ -1,16 +1,26 @@
 """The field as one agent sees it at one epoch, statuses and conflicts included."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from attune_field.index.follower import Dispute, FieldIndex
 from attune_field.operations.access import Actor
 from attune_field.operations.statuses import shown_status
 from attune_field.ranking.budget import Candidate
+from attune_field.ranking.need import Need
 from attune_field.ranking.selection import Pick
 from attune_field.ranking.view import View
 from attune_field.store import conflicts
-from attune_protocol.attunement import ScopedUnit
+from attune_protocol.attunement import Scope, ScopedUnit
 from attune_protocol.conflicts import Conflict
+
+
+def need_of(index: FieldIndex, actor: Actor, scope: Scope) -> Need:
+    need = Need.of(actor.id, scope.role, actor.agent.interests if scope.interests is None else scope.interests)
+    board = index.board(actor.session_id)
+    task_id = scope.active_task_id or board.current(actor.id)
+    recency_weight = need.recency_weight if scope.recency_weight is None else scope.recency_weight
+    return replace(need, task_id=task_id, prerequisites=board.prerequisites(task_id), recency_weight=recency_weight)
 
 
 class Outlook:
@@ -18,9 +28,9 @@ class Outlook:
         self.index, self._actor, self._viewer = index, actor, actor.viewer
         self.epoch = index.mark.epoch if as_of_epoch is None else min(index.mark.epoch, as_of_epoch)
 
-    def views(self) -> list[View]:
-        spaces = (self.index.spaces.get(session_id) for session_id in self._actor.sessions)
-        return [View(space, self._viewer.sees, self.epoch) for space in spaces if space]
+    def views(self, *, archived: bool = False) -> list[View]:
+        spaces = self.index.spaces_of(self._actor.sessions)
+        return [View(space, self._viewer.sees, self.epoch, archived=archived) for space in spaces]
 
     def own_conflicts(self) -> list[str]:
         return self._open(self.index.disputes_of.get(self._actor.id, ()))
@@ -41,9 +51,11 @@ class Outlook:
         stored = await self.index.bodies.by_ids(list(disputes))
         found = await self.conflicts([conflict_id for each in disputes.values() for conflict_id in each])
         candidates = []
-        for pick in picks:
+        for pick in (each for each in picks if each.unit_id in stored):  # One may just have been purged.
             unit, held_by = stored[pick.unit_id].unit, disputes[pick.unit_id]
             unit.status = shown_status(unit, contested=bool(held_by), embedded=bool(stored[unit.id].embedder))
+            space, row = self.index.locate(unit.id)
+            unit.archived = bool(space.archived_at.values[row] <= self.epoch)
             repeated = f" It was recorded {pick.repeats} times." if pick.repeats > 1 else ""
             entry = ScopedUnit(
                 memory_unit=unit,

@@ -1,6 +1,7 @@
 """The read routes. Lists page by log position, which no two rows share."""
 
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from typing import Protocol, TypeVar
 
 from attune_field.operations.access import Caller
@@ -94,9 +95,12 @@ async def list_conflicts(db: Reader, viewer: Viewer, cursor: str | None, limit: 
     return ConflictPage(conflicts=[row.conflict for row in rows], next_cursor=next_cursor)
 
 
-async def list_agents(db: Reader, cursor: str | None, limit: int) -> AgentPage:
+async def list_agents(db: Reader, viewer: Viewer, cursor: str | None, limit: int) -> AgentPage:
     rows, next_cursor = await _page(lambda after: agents.page(db, after, _SCAN), lambda _: True, cursor, limit)
-    return AgentPage(agents=[row.info() for row in rows], next_cursor=next_cursor)
+    shown = [
+        row if viewer.sees_tasks_of(row.current_session_id) else replace(row, current_task_id=None) for row in rows
+    ]
+    return AgentPage(agents=[row.info() for row in shown], next_cursor=next_cursor)
 
 
 def position_in(cursor: str | None) -> int:

@@ -104,14 +104,14 @@ async def _embed(caller: Caller, messages: list[tuple[Call, RecordPayload]]) -> 
 
 
 async def _may_record(call: Call) -> bool:
-    with suppress(Forbidden, SessionNotFound):
-        return bool(await call.actor(call.caller.lately, Authority.STANDARD))
+    with suppress(Forbidden, SessionNotFound, InvalidTransition):
+        return bool(await call.writer(call.caller.lately, Authority.STANDARD))
     return False
 
 
 async def _write(call: Call, payload: RecordPayload, embedded: Embedded, checked: Precheck) -> RecordAnswer:
     async def work(tx: Transaction) -> RecordAnswer:
-        actor = await call.actor(tx, Authority.STANDARD)
+        actor = await call.writer(tx, Authority.STANDARD)
         if payload.type == "human_directive":
             actor.require(Authority.HUMAN, "recording a human directive")
         effects = await _plan(tx, actor, payload)

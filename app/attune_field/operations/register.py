@@ -1,10 +1,12 @@
 """REGISTER: an agent joins the field, and the session that its envelope names."""
 
+from attune_field.operations import session, task_moves
 from attune_field.operations.call import Call
 from attune_field.operations.capabilities import CAPABILITIES
 from attune_field.security.screening import check_limit
-from attune_field.store import agents
+from attune_field.store import agents, sessions
 from attune_field.store.agents import Agent
+from attune_field.store.sessions import Session
 from attune_field.store.transaction import Transaction
 from attune_protocol.agents import RegisterAnswer, RegisterPayload
 from attune_protocol.authority import Authority
@@ -30,24 +32,24 @@ async def register(call: Call, payload: RegisterPayload) -> RegisterAnswer:
         known = await agents.get(tx, payload.id)
         if known and known.registered and not payload.resume:
             raise AgentIdTaken(f"agent {payload.id!r} is already registered")
+        found = await sessions.get(tx, session_id) if session_id else None
+        standing = await agents.standing(tx, payload.id, session_id)
+        welcome = found is None or (found.open and found.status != "ended") or bool(standing and standing.is_member)
+
         tx.tick(call.envelope.epoch)
-        joined = tx.log("agent.joined", agent_id=payload.id, session_id=session_id, key_id=key.id, authority=authority)
-        position = known.position if known else joined.position
-        agent = Agent(payload.id, position, key.id, payload.role, payload.interests, authority)
+        where = session_id if welcome else None
+        joined = tx.log("agent.joined", agent_id=payload.id, session_id=where, key_id=key.id, authority=authority)
+        agent = Agent(payload.id, (known or joined).position, key.id, payload.role, payload.interests, authority)
         await agents.save(tx, agent)
-        if session_id is not None:
-            await _enter(tx, agent, session_id)
-        return RegisterAnswer(agent=agent.info(), field_capabilities=CAPABILITIES, epoch=tx.epoch)
+        if known:  # It may still hold tasks.
+            agent = await task_moves.refresh(tx, agent.id) or agent
+        if session_id and found is None:
+            # An observer may be the first to arrive, but does not get a creator's rights by that.
+            await session.begin(tx, Session(session_id, agent.id if authority >= Authority.STANDARD else None), agent)
+        elif session_id and welcome:
+            await session.enter(tx, agent, session_id)
+        return RegisterAnswer(
+            agent=agent.info(), field_capabilities=CAPABILITIES, joined=welcome if session_id else None, epoch=tx.epoch
+        )
 
     return await call.write(RegisterAnswer, work, check_owner)
-
-
-async def _enter(tx: Transaction, agent: Agent, session_id: str) -> None:
-    if not await agents.session_exists(tx, session_id):
-        # An observer may be the first to arrive, but does not get a creator's rights by that.
-        creator = agent.id if agent.authority >= Authority.STANDARD else None
-        await agents.create_session(tx, session_id, creator)
-        tx.log("session.created", agent_id=creator, session_id=session_id)
-    standing = await agents.standing(tx, agent.id, session_id)
-    if standing and not standing.is_member:
-        await agents.join(tx, agent.id, session_id)

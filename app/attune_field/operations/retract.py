@@ -21,6 +21,7 @@ async def retract(caller: Caller, unit_id: str, retraction: Retraction) -> Retra
         await statuses.check_may_retire(tx, actor, stored.unit)
         if (receipt := await receipts.find(tx, message)) and receipt.digest == unit_id:
             return RetractAnswer.model_validate_json(receipt.answer)
+        actor.require_writable()
         if stored.unit.status in RETIRED:
             raise InvalidTransition(f"{unit_id} is already {stored.unit.status}")
 

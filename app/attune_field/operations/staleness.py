@@ -13,7 +13,7 @@ from attune_field.servings import Unwritten
 from attune_field.store import log, relations, served
 from attune_field.store.log import Event
 from attune_field.store.transaction import Transaction
-from attune_protocol.units import BUILDS_ON, RETIRED
+from attune_protocol.units import BUILDS_ON
 
 _CHANGES = ("memory.superseded", "memory.retracted", "memory.contested")
 
@@ -50,7 +50,7 @@ async def _builders(tx: Transaction, unit_id: str, knowing: Collection[str | Non
     while reached:
         inbound = [each for each in await relations.to(tx, reached, BUILDS_ON) if each.source_id not in seen]
         for each in inbound:
-            if each.status not in RETIRED:
+            if each.is_live:
                 builders.setdefault(each.label.author, each.source_id)
         reached = {each.source_id for each in inbound}
         seen |= reached

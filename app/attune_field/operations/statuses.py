@@ -1,8 +1,9 @@
 """How units are contested, retired and freed. A unit is contested exactly while an open conflict holds it."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from attune_field.conflicts.detector import Clash
+from attune_field.operations import archive
 from attune_field.operations.access import Actor
 from attune_field.operations.staleness import announce
 from attune_field.security.tokens import new_id
@@ -10,7 +11,7 @@ from attune_field.store import conflicts, units
 from attune_field.store.transaction import Transaction
 from attune_protocol.authority import Authority
 from attune_protocol.conflicts import Conflict, ConflictType, Resolution, check_move
-from attune_protocol.units import MemoryUnit, UnitStatus, UnitType
+from attune_protocol.units import RETIRED, MemoryUnit, UnitStatus, UnitType
 
 _CONFLICT_TYPES: dict[UnitType, ConflictType] = {
     "decision": "strategic",
@@ -70,7 +71,7 @@ async def open_conflict(tx: Transaction, earlier: MemoryUnit, later: MemoryUnit,
 
 
 async def move_conflict(
-    tx: Transaction, actor: Actor, conflict: Conflict, kind: str, unit_id: str | None = None, **facts: object
+    tx: Transaction, actor: Actor, conflict: Conflict, kind: str, unit_id: str | None = None, **facts: Any
 ) -> None:
     await conflicts.save(tx, conflict)
     sides = [conflict.unit_a, conflict.unit_b]
@@ -133,4 +134,14 @@ async def retire(
         rationale = f"{unit.id} was {status}."
         resolution = Resolution(winner_id=other, rationale=rationale, resolved_by=actor.id, epoch_resolved=tx.epoch)
         await close_conflict(tx, actor, conflict, resolution)
+    if unit.archived:
+        await _withdraw_summaries(tx, actor, unit)
     return [conflict.id for conflict in held]
+
+
+async def _withdraw_summaries(tx: Transaction, actor: Actor, unit: MemoryUnit) -> None:
+    """Else they would go on saying what the unit no longer says. Their other originals come back."""
+    for summary in (await units.by_ids(tx, await archive.summaries_of(tx, [unit.id]))).values():
+        if summary.unit.status not in RETIRED:
+            await retire(tx, actor, summary.unit, "retracted")
+            await archive.bring_back(tx, actor.id, [summary.unit.id])

@@ -63,5 +63,9 @@ class Need:
         )
 
     @property
+    def terms(self) -> set[str]:
+        return {term for topic in self.topics for term in topic.words}
+
+    @property
     def hint(self) -> Topic | None:
         return self.topics[0] if self.topics[0].kind == "hint" else None

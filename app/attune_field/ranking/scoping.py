@@ -39,10 +39,21 @@ def fold_repeats(view: View, mask: Mask, contested: Callable[[str], object]) -> 
     return dict(zip(rows[places].tolist(), counts.tolist(), strict=True))
 
 
-def _layers(view: View, finished_tasks: Collection[str]) -> dict[TemporalLayer, Mask]:
+def of_tasks(view: View, task_ids: Collection[str]) -> Mask:
+    wanted = np.zeros(len(view.space.tasks), np.bool_)
+    wanted[[view.space.tasks[each] for each in task_ids if each in view.space.tasks]] = True
+    return wanted.take(view.space.task.values)
+
+
+def open_questions(view: View) -> Mask:
+    """An answer that was archived is an answer still."""
     space = view.space
-    unanswered = space.type.values == TYPES.index("question")
-    unanswered[space.links.targets("answers", view.live)] = False
-    future = (space.type.values == TYPES.index("intention")) | unanswered
-    past = np.isin(space.task.values, [space.tasks[each] for each in finished_tasks if each in space.tasks]) & ~future
+    unanswered: Mask = space.type.values == TYPES.index("question")
+    unanswered[space.links.targets("answers", view.readable & (space.retired_at.values > view.epoch))] = False
+    return unanswered
+
+
+def _layers(view: View, finished_tasks: Collection[str]) -> dict[TemporalLayer, Mask]:
+    past = of_tasks(view, finished_tasks)
+    future = ((view.space.type.values == TYPES.index("intention")) | open_questions(view)) & ~past
     return {"future": future, "past": past, "present": ~(future | past)}

@@ -46,6 +46,7 @@ class Selector:
     since: int
     contested: Callable[[str], object]
     finished_tasks: Collection[str] = ()
+    within: Callable[[View], Mask] | None = None
 
     def select(self, views: Sequence[View], count: int) -> Selection:
         """Scores are absolute, so those of several spaces can be sorted together."""
@@ -59,6 +60,8 @@ class Selector:
 
     def _best(self, view: View, count: int, selection: Selection) -> None:
         mask = in_scope(view, self.scope, self.need.agent_id, self.since, self.finished_tasks)
+        if self.within:
+            mask &= self.within(view)
         repeats = fold_repeats(view, mask, self.contested)
         if not len(rows := np.flatnonzero(mask)):
             return

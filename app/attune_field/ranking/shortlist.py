@@ -6,6 +6,7 @@ from attune_field.index.column import Mask, Rows, largest
 from attune_field.index.space import NO_ROW, TYPES
 from attune_field.ranking.match import Matcher
 from attune_field.ranking.scene import neighbours_of
+from attune_field.ranking.scoping import of_tasks
 
 SCORED_WHOLE = 1000
 """Up to so many rows are all scored."""
@@ -35,8 +36,7 @@ def _narrower(matcher: Matcher, asked: Mask) -> list[Mask]:
     need, space = matcher.need, matcher.view.space
     sets = [asked] if 2 * np.count_nonzero(asked) < matcher.view.count else []
     if need.task_id:
-        tasks = [space.tasks[each] for each in (need.task_id, *need.prerequisites) if each in space.tasks]
-        sets.append(asked & np.isin(space.task.values, tasks))
+        sets.append(asked & of_tasks(matcher.view, [need.task_id, *need.prerequisites]))
     if need.authors:
         sets.append(asked & space.where(lambda label: label.author in need.authors))
     if need.period:

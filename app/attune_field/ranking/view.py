@@ -13,12 +13,14 @@ from attune_field.labels import Label
 class View:
     """Good until the space next changes, so never keep one over an `await`."""
 
-    def __init__(self, space: Space, sees: Callable[[Label], bool], epoch: int) -> None:
+    def __init__(self, space: Space, sees: Callable[[Label], bool], epoch: int, *, archived: bool = False) -> None:
         self.space, self.sees, self.epoch = space, sees, epoch
         self.size = space.size_at(epoch)
         self.readable = space.where(sees)
         self.readable[self.size :] = False
         self.live: Mask = self.readable & (space.retired_at.values > epoch)
+        if not archived:
+            self.live &= space.archived_at.values > epoch
 
     @cached_property
     def count(self) -> int:

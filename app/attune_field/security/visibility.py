@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from attune_field.labels import Label
 from attune_protocol.authority import Authority
+from attune_protocol.units import UnitType
 
 _CLEARANCE = {"PUBLIC": Authority.AUDIT, "INTERNAL": Authority.STANDARD, "SENSITIVE": Authority.SESSION_CREATOR}
 
@@ -13,7 +14,9 @@ class Viewer:
     agent_id: str | None
     authority: int
     sessions: tuple[str | None, ...] | None
-    """The spaces in view, or None for the whole field."""
+    """The spaces in view, its own first, or None for the whole field."""
+    types: frozenset[UnitType] | None = None
+    """Those that its session shows to its role, or None for all."""
 
     def sees(self, *labels: Label) -> bool:
         """Something derived from several units, such as a conflict, is seen only by those who see them all."""
@@ -22,8 +25,13 @@ class Viewer:
     def sees_session(self, session_id: str | None) -> bool:
         return self.sessions is None or session_id in self.sessions
 
+    def sees_tasks_of(self, session_id: str | None) -> bool:
+        """Tasks are not inherited."""
+        return self.sessions is None or session_id == self.sessions[0]
+
     def _is_cleared(self, label: Label) -> bool:
-        return label.author == self.agent_id or self.authority >= _CLEARANCE[label.classification]
+        shown = self.types is None or label.type in self.types
+        return label.author == self.agent_id or (shown and self.authority >= _CLEARANCE[label.classification])
 
 
 ANYONE = Viewer(agent_id=None, authority=Authority.AUDIT, sessions=(None,))

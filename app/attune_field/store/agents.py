@@ -1,10 +1,11 @@
-"""Agents, and the sessions that they belong to."""
+"""Agents, and how they stand to a session."""
 
 from dataclasses import asdict, dataclass
 
 from sqlalchemy import RowMapping, and_, bindparam, delete, func, select
 
 from attune_field.store.reader import Reader, in_field
+from attune_field.store.sessions import SESSION_COLUMNS, Session
 from attune_field.store.tables import agents, members, sessions
 from attune_field.store.transaction import Transaction
 from attune_protocol.agents import AgentInfo, AgentStatus
@@ -20,6 +21,8 @@ class Agent:
     authority: int
     status: AgentStatus = "idle"
     current_task_id: str | None = None
+    current_session_id: str | None = None
+    """The session of that task."""
     registered: bool = True
     """False after DEREGISTER: the row stays, to keep the id for its key."""
 
@@ -33,10 +36,18 @@ class Standing:
 
     agent: Agent
     is_member: bool
+    session: Session | None
+    """None outside sessions, and for one that does not exist."""
+    role: str
+    """The one that it had when it joined."""
 
 
 _STANDING = (
-    select(agents, members.c.session_id)
+    select(
+        agents, members.c.role.label("member_role"), *(each.label(f"session_{each.name}") for each in SESSION_COLUMNS)
+    )
+    .select_from(agents)
+    .outerjoin(sessions, and_(sessions.c.field == agents.c.field, sessions.c.id == bindparam("session_id")))
     .outerjoin(
         members,
         and_(
@@ -53,7 +64,10 @@ async def standing(db: Reader, agent_id: str, session_id: str | None) -> Standin
     key = (Standing, agent_id, session_id)
     found: Standing | None = db.memo.get(key)
     if found is None and (row := await db.first(_STANDING, agent_id=agent_id, session_id=session_id)):
-        found = Standing(_agent(row), is_member=row["session_id"] == session_id)
+        session = Session(*(row[f"session_{each.name}"] for each in SESSION_COLUMNS)) if row["session_id"] else None
+        found = Standing(
+            _agent(row), not session_id or bool(row["member_role"]), session, row["member_role"] or row["role"]
+        )
         if found.is_member:
             db.memo[key] = found
     return found
@@ -80,22 +94,6 @@ async def count(db: Reader) -> int:
 async def save(tx: Transaction, agent: Agent) -> None:
     await tx.change(delete(agents).where(in_field(agents), agents.c.id == agent.id))
     await tx.insert(agents, **asdict(agent))
-
-
-async def session_exists(db: Reader, session_id: str) -> bool:
-    return await db.first(select(sessions).where(in_field(sessions), sessions.c.id == session_id)) is not None
-
-
-async def create_session(tx: Transaction, session_id: str, created_by: str | None) -> None:
-    await tx.insert(sessions, id=session_id, created_by=created_by)
-
-
-async def join(tx: Transaction, agent_id: str, session_id: str) -> None:
-    await tx.insert(members, agent_id=agent_id, session_id=session_id)
-
-
-async def leave_all(tx: Transaction, agent_id: str) -> None:
-    await tx.change(delete(members).where(in_field(members), members.c.agent_id == agent_id))
 
 
 def _agent(row: RowMapping) -> Agent:

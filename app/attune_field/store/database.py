@@ -60,6 +60,32 @@ class Database:
             async with self.writer.begin() as connection:
                 yield connection
 
+    @asynccontextmanager
+    async def snapshot(self) -> AsyncIterator[AsyncConnection]:
+        with _protocol_errors():
+            async with self.reader.connect() as connection:
+                isolation = "" if self._is_sqlite else " ISOLATION LEVEL REPEATABLE READ READ ONLY"
+                await connection.exec_driver_sql(f"BEGIN{isolation}")
+                try:
+                    yield connection
+                finally:
+                    await connection.exec_driver_sql("ROLLBACK")
+
+    async def scrub(self) -> None:
+        """Leave nothing that was erased in SQLite's files: not in the log of writes, nor in the slack of a page."""
+        if not self._is_sqlite:
+            return
+        with _protocol_errors():
+            # The one writer is held so that writes queue here, and do not run into SQLite's lock.
+            async with self.writer.connect(), self.reader.connect() as connection:
+                await connection.exec_driver_sql("VACUUM")
+                if (await connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")).scalar():
+                    raise Unavailable("the units are purged, but a reader keeps their text in the database's files")
+
+    @property
+    def _is_sqlite(self) -> bool:
+        return self.writer.dialect.name == "sqlite"
+
     async def close(self) -> None:
         await self.reader.dispose()
         await self.writer.dispose()

@@ -6,9 +6,9 @@ from collections.abc import Collection
 from dataclasses import dataclass, fields
 from typing import Any
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import ColumnElement, bindparam, or_, select
 
-from attune_field.store.reader import Reader, in_field
+from attune_field.store.reader import Reader, in_field, in_lots
 from attune_field.store.tables import events
 from attune_field.store.tables import fields as field_rows
 from attune_protocol.errors import InvalidCursor
@@ -33,6 +33,7 @@ class Event(Mark):
     session_id: str | None
     unit_id: str | None
     conflict_id: str | None
+    task_id: str | None
     facts: dict[str, Any]
     at: float
 
@@ -41,12 +42,8 @@ def chain(previous_hash: str, entry: dict[str, Any]) -> str:
     return hashlib.sha256((previous_hash + json.dumps(entry, sort_keys=True)).encode()).hexdigest()
 
 
-_AFTER = (
-    select(*(events.c[column.name] for column in fields(Event)))
-    .where(in_field(events), events.c.position > bindparam("after"))
-    .order_by(events.c.position)
-    .limit(bindparam("limit"))
-)
+_ALL = select(*(events.c[column.name] for column in fields(Event))).where(in_field(events))
+_AFTER = _ALL.where(events.c.position > bindparam("after")).order_by(events.c.position).limit(bindparam("limit"))
 
 
 async def after(db: Reader, position: int, limit: int) -> list[Event]:
@@ -54,7 +51,25 @@ async def after(db: Reader, position: int, limit: int) -> list[Event]:
 
 
 async def of_kinds(db: Reader, kinds: Collection[str], after: int) -> list[Event]:
-    return [Event(**row) for row in await db.all(_AFTER.where(events.c.kind.in_(kinds)).limit(None), after=after)]
+    return await _where(db, events.c.kind.in_(kinds), events.c.position > after)
+
+
+async def of_units(db: Reader, unit_ids: Collection[str], conflict_ids: Collection[str]) -> list[Event]:
+    """Those of a conflict only if it is named."""
+    conditions: list[ColumnElement[bool]] = [
+        events.c.unit_id.in_(lot) & events.c.conflict_id.is_(None) for lot in in_lots(unit_ids)
+    ]
+    conditions += [events.c.conflict_id.in_(lot) for lot in in_lots(conflict_ids)]
+    return [event for condition in conditions for event in await _where(db, condition)]
+
+
+async def of_tasks(db: Reader, session_id: str | None, task_ids: Collection[str]) -> list[Event]:
+    return await _where(db, events.c.task_id.in_(task_ids), events.c.session_id == session_id)
+
+
+async def of_session(db: Reader, session_id: str, families: Collection[str], limit: int) -> list[Event]:
+    kinds = or_(*(events.c.kind.startswith(family) for family in families))
+    return await _where(db, events.c.session_id == session_id, kinds, limit=limit)
 
 
 async def head(db: Reader) -> Mark:
@@ -76,3 +91,9 @@ async def following(db: Reader, mark: Mark, limit: int) -> list[Event]:
 
 async def at(db: Reader, position: int) -> Event | None:
     return next((event for event in await after(db, position - 1, 1) if event.position == position), None)
+
+
+async def _where(db: Reader, *conditions: ColumnElement[bool], limit: int | None = None) -> list[Event]:
+    # Sorted here, or SQLite would walk the whole log in order rather than use an index.
+    found = [Event(**row) for row in await db.all(_ALL.where(*conditions).limit(limit))]
+    return sorted(found, key=lambda event: event.position)

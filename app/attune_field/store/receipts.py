@@ -4,7 +4,7 @@ import time
 from collections.abc import Collection
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, delete, select
+from sqlalchemy import bindparam, delete, select, update
 
 from attune_field.store.reader import Reader, in_field
 from attune_field.store.tables import receipts
@@ -50,6 +50,17 @@ async def find(tx: Transaction, key: MessageKey) -> Receipt | None:
 def add(tx: Transaction, key: MessageKey, receipt: Receipt) -> None:
     tx.append(receipts, **key._asdict(), **receipt._asdict(), at=time.time())
     tx.memo[key] = receipt
+
+
+async def with_text(db: Reader) -> list[tuple[MessageKey, str]]:
+    """The answers that may hold any, which those to RECORD do not."""
+    statement = select(receipts).where(in_field(receipts), ~receipts.c.answer.startswith('{"status":"accepted"'))
+    return [(MessageKey(row["agent_id"], row["message_id"]), row["answer"]) for row in await db.all(statement)]
+
+
+async def set_answer(tx: Transaction, key: MessageKey, answer: str) -> None:
+    it = (receipts.c.agent_id == key.agent_id) & (receipts.c.message_id == key.message_id)
+    await tx.change(update(receipts).where(in_field(receipts), it).values(answer=answer))
 
 
 async def sweep(tx: Transaction, now: float) -> None:

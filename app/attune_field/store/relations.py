@@ -1,4 +1,4 @@
-"""Relations between units, found from their targets. A unit's own are in its body."""
+"""Relations between units. They hold no text, and so outlive a purge."""
 
 from collections.abc import Collection
 from typing import NamedTuple
@@ -9,7 +9,8 @@ from attune_field.labels import Label
 from attune_field.store.reader import Reader, in_field, in_lots
 from attune_field.store.tables import relations, units
 from attune_field.store.transaction import Transaction
-from attune_protocol.units import MemoryUnit, RelationType, UnitStatus
+from attune_field.store.units import PURGED
+from attune_protocol.units import RETIRED, MemoryUnit, RelationType, UnitStatus
 
 
 class Inbound(NamedTuple):
@@ -19,11 +20,20 @@ class Inbound(NamedTuple):
     type: RelationType
     source_id: str
     status: UnitStatus
+    derived: bool
+    """Whether it is a summary that COMPACT wrote."""
     label: Label
+
+    @property
+    def is_live(self) -> bool:
+        return self.status not in (*RETIRED, PURGED)
+
+
+Outbound = dict[str, list[tuple[RelationType, str]]]
 
 
 _TO = (
-    select(relations.c.target_id, relations.c.relation, units.c.id, units.c.status)
+    select(relations.c.target_id, relations.c.relation, units.c.id, units.c.status, units.c.derived)
     .add_columns(*(units.c[name] for name in Label._fields))
     .join(units, and_(units.c.field == relations.c.field, units.c.id == relations.c.source_id))
     .where(in_field(relations), relations.c.target_id.in_(bindparam("ids", expanding=True)))
@@ -40,9 +50,22 @@ def add(tx: Transaction, unit: MemoryUnit, known: Collection[str]) -> None:
 async def to(db: Reader, unit_ids: Collection[str], types: Collection[RelationType] | None = None) -> list[Inbound]:
     return [
         Inbound(
-            row["target_id"], row["relation"], row["id"], row["status"], Label(*(row[name] for name in Label._fields))
+            row["target_id"],
+            row["relation"],
+            row["id"],
+            row["status"],
+            row["derived"],
+            Label(*(row[name] for name in Label._fields)),
         )
         for ids in in_lots(unit_ids)
         for row in await db.all(_TO, ids=ids)
         if types is None or row["relation"] in types
     ]
+
+
+async def of(db: Reader, unit_ids: Collection[str]) -> Outbound:
+    found: Outbound = {}
+    for lot in in_lots(set(unit_ids)):
+        for row in await db.all(select(relations).where(in_field(relations), relations.c.source_id.in_(lot))):
+            found.setdefault(row["source_id"], []).append((row["relation"], row["target_id"]))
+    return found

@@ -14,7 +14,9 @@ class Serving(NamedTuple):
     agent_id: str
     unit_id: str
     position: int
-    """Where the log stood. Of a unit that is given again, the first time is kept."""
+    epoch: int
+    first_at: float
+    """With `position` and `epoch`, when it was first given."""
     at: float
     """The last time, from which retention counts."""
 
@@ -30,10 +32,10 @@ async def readers_of(db: Reader, unit_id: str) -> list[str]:
     return [row["agent_id"] for row in await db.all(_READERS, unit_id=unit_id)]
 
 
-async def before(db: Reader, agent_id: str, position: int, limit: int) -> list[Serving]:
-    """The latest first."""
+async def before(db: Reader, agent_id: str, position: int, since: float, limit: int) -> list[Serving]:
+    """First given before that position, and last given since that time."""
     statement = select(*(served.c[name] for name in Serving._fields)).where(
-        in_field(served), served.c.agent_id == agent_id, served.c.position < position
+        in_field(served), served.c.agent_id == agent_id, served.c.position < position, served.c.at >= since
     )
     return [Serving(**row) for row in await db.all(statement.order_by(served.c.position.desc()).limit(limit))]
 

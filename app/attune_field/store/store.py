@@ -72,7 +72,8 @@ class Store:
         """Its log starts from a random hash, so that no cursor of another log fits it."""
         async with self.database.write() as connection:
             dialect = postgresql if connection.dialect.name == "postgresql" else sqlite
-            row = {"field": field, "position": 0, "epoch": 0, "hash": secrets.token_hex(32)}
+            genesis = secrets.token_hex(32)
+            row = {"field": field, "position": 0, "epoch": 0, "hash": genesis, "genesis": genesis}
             await connection.execute(dialect.insert(fields).on_conflict_do_nothing(), row)
 
     async def fields(self) -> list[str]:

@@ -5,7 +5,20 @@ Times are seconds since 1970. A `position` is a place in the field's log.
 
 from typing import Any
 
-from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    text,
+)
 
 metadata = MetaData()
 
@@ -18,6 +31,11 @@ def _required(name: str, kind: Any = Text) -> Column[Any]:
     return Column(name, kind, nullable=False)
 
 
+def _where_set(name: str, column: str) -> Index:
+    is_set = text(f"{column} IS NOT NULL")
+    return Index(name, "field", column, postgresql_where=is_set, sqlite_where=is_set)
+
+
 fields = Table(
     "fields",
     metadata,
@@ -25,6 +43,7 @@ fields = Table(
     _required("position", BigInteger),
     _required("epoch", BigInteger),
     _required("hash"),
+    _required("genesis"),
 )
 
 # The log holds ids and facts, never free text, so that text can be erased while the log stays whole.
@@ -39,9 +58,13 @@ events = Table(
     Column("session_id", Text),
     Column("unit_id", Text),
     Column("conflict_id", Text),
+    Column("task_id", Text),
     _required("facts", JSON),
     _required("at", Double),
     _required("hash"),
+    _where_set("events_by_unit", "unit_id"),
+    _where_set("events_by_conflict", "conflict_id"),
+    _where_set("events_by_task", "task_id"),
 )
 
 receipts = Table(
@@ -92,6 +115,7 @@ agents = Table(
     _required("authority", Integer),
     _required("status"),
     Column("current_task_id", Text),
+    Column("current_session_id", Text),
     _required("registered", Boolean),
 )
 
@@ -101,9 +125,29 @@ sessions = Table(
     _key("field"),
     _key("id"),
     Column("created_by", Text),
+    _required("status"),
+    Column("goal", Text),
+    _required("open", Boolean),
+    _required("role_visibility", JSON),
+    _required("inherit", Boolean),
 )
 
-members = Table("members", metadata, _key("field"), _key("agent_id"), _key("session_id"))
+members = Table("members", metadata, _key("field"), _key("agent_id"), _key("session_id"), _required("role"))
+
+tasks = Table(
+    "tasks",
+    metadata,
+    _key("field"),
+    _key("session_id"),
+    _key("id"),
+    _required("position", BigInteger),
+    _required("state"),
+    Column("assignee", Text),
+    Column("expires_at", Double),
+    _required("body"),
+    Index("tasks_by_assignee", "field", "assignee", "state"),
+    Index("tasks_by_expiry", "expires_at"),
+)
 
 units = Table(
     "units",
@@ -117,7 +161,12 @@ units = Table(
     _required("type"),
     _required("status"),
     _required("body"),
-    Column("retraction_reason", Text),
+    _required("salt"),
+    _required("epoch", BigInteger),
+    _required("at", Double),
+    _required("archived", Boolean),
+    _required("derived", Boolean),
+    Column("reason", Text),
     _required("embedder"),
     _required("vectors", LargeBinary),
     Index("units_by_position", "field", "position", unique=True),
@@ -125,7 +174,15 @@ units = Table(
     Index("units_by_embedder", "field", "embedder", "position"),
 )
 
-relations = Table("relations", metadata, _key("field"), _key("target_id"), _key("source_id"), _key("relation"))
+relations = Table(
+    "relations",
+    metadata,
+    _key("field"),
+    _key("target_id"),
+    _key("source_id"),
+    _key("relation"),
+    Index("relations_by_source", "field", "source_id"),
+)
 
 unchecked = Table("unchecked", metadata, _key("field"), _key("position", BigInteger), _key("unit_id"))
 
@@ -136,6 +193,8 @@ served = Table(
     _key("unit_id"),
     _key("agent_id"),
     _required("position", BigInteger),
+    _required("epoch", BigInteger),
+    _required("first_at", Double),
     _required("at", Double),
     Index("served_by_agent", "field", "agent_id", "position"),
 )

@@ -63,6 +63,7 @@ class Transaction(Reader):
         session_id: str | None = None,
         unit_id: str | None = None,
         conflict_id: str | None = None,
+        task_id: str | None = None,
         **facts: Any,
     ) -> Event:
         self.position += 1
@@ -74,6 +75,7 @@ class Transaction(Reader):
             "session_id": session_id,
             "unit_id": unit_id,
             "conflict_id": conflict_id,
+            "task_id": task_id,
             "facts": facts,
             "at": time.time(),
         }
@@ -100,6 +102,7 @@ class Transaction(Reader):
         )
         if rows:
             self.changes += 1
+            await self._flush()
             await self._connection.execute(statement, [{"field": self.field, **row} for row in rows])
 
     async def change(self, statement: Executable, /, **values: Any) -> None:

@@ -1,5 +1,7 @@
 """Units and their vectors."""
 
+import hashlib
+import json
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
@@ -12,6 +14,8 @@ from attune_field.store.transaction import Transaction
 from attune_protocol.units import MemoryUnit, UnitStatus
 
 NO_EMBEDDER = ""
+PURGED = "purged"
+"""The status of a tombstone, which no read of units gives."""
 
 
 @dataclass(frozen=True)
@@ -28,15 +32,25 @@ class StoredUnit:
         return Label.of(self.unit)
 
 
-_PLAIN = select(units.c.position, units.c.status, units.c.body, units.c.embedder).where(in_field(units))
+_THERE = in_field(units) & (units.c.status != PURGED)
+_PLAIN = select(units.c.position, units.c.status, units.c.archived, units.c.body, units.c.embedder).where(_THERE)
 _BY_IDS = _PLAIN.where(units.c.id.in_(bindparam("ids", expanding=True)))
 _WITH_VECTORS = _BY_IDS.add_columns(units.c.vectors)
-_CHANGE = update(units).where(in_field(units), units.c.id == bindparam("unit_id"))
+_CHANGE = update(units).where(_THERE, units.c.id == bindparam("unit_id"))
 # Two ranges, because neither database serves `!=` from an index.
 _OTHER_EMBEDDER = or_(units.c.embedder < bindparam("model"), units.c.embedder > bindparam("model"))
 
 
-def add(tx: Transaction, stored: StoredUnit) -> None:
+def seal(unit: MemoryUnit, salt: str) -> str:
+    """For the log, which can then show that the unit is unchanged. A purge erases the salt, so it betrays nothing."""
+    # A purge may erase what a relation says of its target.
+    lasting = unit.model_dump(
+        mode="json", exclude={"status": True, "archived": True, "relations": {"__all__": {"description"}}}
+    )
+    return hashlib.sha256(json.dumps([salt, lasting], sort_keys=True).encode()).hexdigest()[:32]
+
+
+def add(tx: Transaction, stored: StoredUnit, salt: str, *, derived: bool = False) -> None:
     unit = stored.unit
     tx.written[unit.id] = stored
     tx.append(
@@ -46,6 +60,11 @@ def add(tx: Transaction, stored: StoredUnit) -> None:
         **stored.label._asdict(),
         status=unit.status,
         body=unit.model_dump_json(),
+        salt=salt,
+        epoch=unit.epoch,
+        at=unit.source.timestamp.timestamp(),
+        archived=False,
+        derived=derived,
         embedder=stored.embedder,
         vectors=stored.vectors,
     )
@@ -67,7 +86,7 @@ async def page(
 async def count_by_label(db: Reader, sessions: Sequence[str | None] | None) -> dict[Label, int]:
     columns = [units.c[name] for name in Label._fields]
     statement = select(*columns, func.count().label("count")).group_by(*columns)
-    rows = await db.all(statement.where(in_field(units), in_sessions(units.c.session_id, sessions)))
+    rows = await db.all(statement.where(_THERE, in_sessions(units.c.session_id, sessions)))
     return {Label(*(row[name] for name in Label._fields)): row["count"] for row in rows}
 
 
@@ -76,7 +95,11 @@ async def set_status(tx: Transaction, unit_id: str, status: UnitStatus) -> None:
 
 
 async def set_retraction_reason(tx: Transaction, unit_id: str, reason: str) -> None:
-    await tx.change(_CHANGE, unit_id=unit_id, retraction_reason=reason)
+    await tx.change(_CHANGE, unit_id=unit_id, reason=reason)
+
+
+async def set_body(tx: Transaction, unit: MemoryUnit) -> None:
+    await tx.change(_CHANGE, unit_id=unit.id, body=unit.model_dump_json())
 
 
 async def set_vectors(tx: Transaction, unit_id: str, embedder: str, vectors: bytes) -> None:
@@ -91,8 +114,8 @@ async def unembedded(db: Reader, model: str, after: int, limit: int) -> list[Sto
 async def count_unembedded(db: Reader, model: str | None) -> int:
     """With no model loaded, the units that have no vectors at all."""
     if model is None:
-        return await db.number(select(func.count()).where(in_field(units), units.c.embedder == NO_EMBEDDER))
-    return await db.number(select(func.count()).where(in_field(units), _OTHER_EMBEDDER), model=model)
+        return await db.number(select(func.count()).where(_THERE, units.c.embedder == NO_EMBEDDER))
+    return await db.number(select(func.count()).where(_THERE, _OTHER_EMBEDDER), model=model)
 
 
 def in_sessions(column: ColumnElement[str], sessions: Sequence[str | None] | None) -> ColumnElement[bool]:
@@ -101,5 +124,5 @@ def in_sessions(column: ColumnElement[str], sessions: Sequence[str | None] | Non
 
 def _stored(row: RowMapping) -> StoredUnit:
     unit = MemoryUnit.model_validate_json(row["body"])
-    unit.status = row["status"]
+    unit.status, unit.archived = row["status"], row["archived"]
     return StoredUnit(unit, row["position"], row["embedder"], row.get("vectors", b""))

@@ -19,6 +19,7 @@ def upgrade() -> None:
         sa.Column("authority", sa.Integer(), nullable=False),
         sa.Column("status", sa.Text(), nullable=False),
         sa.Column("current_task_id", sa.Text(), nullable=True),
+        sa.Column("current_session_id", sa.Text(), nullable=True),
         sa.Column("registered", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("field", "id"),
     )
@@ -52,10 +53,32 @@ def upgrade() -> None:
         sa.Column("session_id", sa.Text(), nullable=True),
         sa.Column("unit_id", sa.Text(), nullable=True),
         sa.Column("conflict_id", sa.Text(), nullable=True),
+        sa.Column("task_id", sa.Text(), nullable=True),
         sa.Column("facts", sa.JSON(), nullable=False),
         sa.Column("at", sa.Double(), nullable=False),
         sa.Column("hash", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("field", "position"),
+    )
+    op.create_index(
+        "events_by_conflict",
+        "events",
+        ["field", "conflict_id"],
+        postgresql_where=sa.text("conflict_id IS NOT NULL"),
+        sqlite_where=sa.text("conflict_id IS NOT NULL"),
+    )
+    op.create_index(
+        "events_by_task",
+        "events",
+        ["field", "task_id"],
+        postgresql_where=sa.text("task_id IS NOT NULL"),
+        sqlite_where=sa.text("task_id IS NOT NULL"),
+    )
+    op.create_index(
+        "events_by_unit",
+        "events",
+        ["field", "unit_id"],
+        postgresql_where=sa.text("unit_id IS NOT NULL"),
+        sqlite_where=sa.text("unit_id IS NOT NULL"),
     )
     op.create_table(
         "fields",
@@ -63,6 +86,7 @@ def upgrade() -> None:
         sa.Column("position", sa.BigInteger(), nullable=False),
         sa.Column("epoch", sa.BigInteger(), nullable=False),
         sa.Column("hash", sa.Text(), nullable=False),
+        sa.Column("genesis", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("field"),
     )
     op.create_table(
@@ -82,6 +106,7 @@ def upgrade() -> None:
         sa.Column("field", sa.Text(), nullable=False),
         sa.Column("agent_id", sa.Text(), nullable=False),
         sa.Column("session_id", sa.Text(), nullable=False),
+        sa.Column("role", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("field", "agent_id", "session_id"),
     )
     op.create_table(
@@ -103,12 +128,15 @@ def upgrade() -> None:
         sa.Column("relation", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("field", "target_id", "source_id", "relation"),
     )
+    op.create_index("relations_by_source", "relations", ["field", "source_id"])
     op.create_table(
         "served",
         sa.Column("field", sa.Text(), nullable=False),
         sa.Column("unit_id", sa.Text(), nullable=False),
         sa.Column("agent_id", sa.Text(), nullable=False),
         sa.Column("position", sa.BigInteger(), nullable=False),
+        sa.Column("epoch", sa.BigInteger(), nullable=False),
+        sa.Column("first_at", sa.Double(), nullable=False),
         sa.Column("at", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("field", "unit_id", "agent_id"),
     )
@@ -118,6 +146,11 @@ def upgrade() -> None:
         sa.Column("field", sa.Text(), nullable=False),
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("created_by", sa.Text(), nullable=True),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("goal", sa.Text(), nullable=True),
+        sa.Column("open", sa.Boolean(), nullable=False),
+        sa.Column("role_visibility", sa.JSON(), nullable=False),
+        sa.Column("inherit", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("field", "id"),
     )
     op.create_table(
@@ -132,6 +165,20 @@ def upgrade() -> None:
         sa.Column("debounce_ms", sa.Integer(), nullable=False),
         sa.PrimaryKeyConstraint("field", "id"),
     )
+    op.create_table(
+        "tasks",
+        sa.Column("field", sa.Text(), nullable=False),
+        sa.Column("session_id", sa.Text(), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("position", sa.BigInteger(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("assignee", sa.Text(), nullable=True),
+        sa.Column("expires_at", sa.Double(), nullable=True),
+        sa.Column("body", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("field", "session_id", "id"),
+    )
+    op.create_index("tasks_by_assignee", "tasks", ["field", "assignee", "state"])
+    op.create_index("tasks_by_expiry", "tasks", ["expires_at"])
     op.create_table(
         "tickets",
         sa.Column("field", sa.Text(), nullable=False),
@@ -160,7 +207,12 @@ def upgrade() -> None:
         sa.Column("type", sa.Text(), nullable=False),
         sa.Column("status", sa.Text(), nullable=False),
         sa.Column("body", sa.Text(), nullable=False),
-        sa.Column("retraction_reason", sa.Text(), nullable=True),
+        sa.Column("salt", sa.Text(), nullable=False),
+        sa.Column("epoch", sa.BigInteger(), nullable=False),
+        sa.Column("at", sa.Double(), nullable=False),
+        sa.Column("archived", sa.Boolean(), nullable=False),
+        sa.Column("derived", sa.Boolean(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=True),
         sa.Column("embedder", sa.Text(), nullable=False),
         sa.Column("vectors", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("field", "id"),

@@ -1,0 +1,147 @@
+"""COMPACT: archive units, summarize them and then archive them, or purge them."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from attune_field.node import Node
+from attune_field.operations import archive
+from attune_field.operations.access import Actor, act_as
+from attune_field.operations.call import Call
+from attune_field.operations.new_units import Embedded, embed, new_unit, put
+from attune_field.operations.purge import purge
+from attune_field.ranking.topics import by_topic, digest
+from attune_field.store import shelf, units
+from attune_field.store.reader import Reader
+from attune_field.store.shelf import Entry
+from attune_field.store.transaction import Transaction
+from attune_protocol.authority import Authority
+from attune_protocol.compaction import CompactAnswer, CompactFilter, CompactPayload
+from attune_protocol.record import RecordPayload
+from attune_protocol.units import Confidence, Intent, MemoryUnit, Relation
+
+_MOST_SUMMARIZED = 2000
+
+
+async def compact(call: Call, payload: CompactPayload) -> CompactAnswer:
+    async def job_in(db: Reader) -> Job:
+        if payload.strategy == "purge":
+            return Job(await call.actor(db, Authority.HUMAN), payload, call.envelope.epoch)
+        actor = await call.actor(db, Authority.SENIOR)
+        if payload.filter.session_id:
+            actor = await act_as(db, call.caller, actor.id, payload.filter.session_id)
+        actor.require_writable()
+        return Job(actor, payload, call.envelope.epoch)
+
+    plan = await (await job_in(call.caller.db)).plan(call.node, call.caller.db, call.caller.head.epoch)
+
+    async def work(tx: Transaction) -> CompactAnswer:
+        return await (await job_in(tx)).carry_out(tx, plan)
+
+    answer = await call.write(CompactAnswer, work)
+    if payload.strategy == "purge":
+        await call.node.store.database.scrub()
+    return answer
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The summaries, which are written and embedded before the lock is taken."""
+
+    summaries: Sequence[tuple[RecordPayload, Embedded]] = ()
+    has_more: bool = False
+
+
+@dataclass(frozen=True)
+class Job:
+    actor: Actor
+    payload: CompactPayload
+    seen_epoch: int = 0
+    before: float | None = None
+    """Only units that were recorded before this time."""
+
+    async def plan(self, node: Node, db: Reader, epoch: int) -> Plan:
+        if self.payload.strategy != "summarize":
+            return Plan()
+        entries = [each for each in await self.matching(db, epoch) if self._is_quotable(each)]
+        stored = await units.by_ids(db, [each.id for each in entries[:_MOST_SUMMARIZED]], vectors=True)
+        vectors = {
+            unit_id: node.embedding.unpack(each.vectors)[1]
+            for unit_id, each in stored.items()
+            if node.embedding and each.embedder == node.model
+        }
+        by_readers: defaultdict[str, list[MemoryUnit]] = defaultdict(list)
+        for each in sorted(stored.values(), key=lambda each: each.position):
+            by_readers[each.unit.classification].append(each.unit)
+        floor = node.embedding.floor if node.embedding else 0
+        written = await asyncio.to_thread(
+            lambda: [_summary(group) for alike in by_readers.values() for group in by_topic(alike, vectors, floor)]
+        )
+        return Plan(list(zip(written, await embed(node, written), strict=True)), len(entries) > _MOST_SUMMARIZED)
+
+    async def carry_out(self, tx: Transaction, plan: Plan) -> CompactAnswer:
+        entries = {each.id: each for each in await self.matching(tx, tx.epoch)}
+        tx.tick(self.seen_epoch)
+        if self.payload.strategy == "purge":
+            erased = await purge(tx, self.actor, list(entries), self.payload.reason)
+            return CompactAnswer(units_affected=len(entries), storage_reclaimed_bytes=erased, epoch=tx.epoch)
+
+        shelved, made = self.shelved_unquoted(entries.values()), []
+        for written, embedded in plan.summaries:
+            originals = [entries.get(relation.target_id) for relation in written.relations]
+            # If one of them has changed since the plan was made, the group waits for another time.
+            if all(each and self._is_quotable(each) for each in originals):
+                unit = new_unit(self.actor, written, tx.tick())
+                put(tx, unit, embedded, entries, derived=True)
+                made.append(unit.id)
+                shelved += filter(None, originals)
+        await archive.put_away(tx, self.actor.id, {each.id: each.label for each in shelved})
+        return CompactAnswer(
+            units_affected=len(shelved),
+            synthesis_units_created=len(made),
+            synthesis_unit_ids=made,
+            has_more=plan.has_more,
+            epoch=tx.epoch,
+        )
+
+    async def matching(self, db: Reader, epoch: int) -> list[Entry]:
+        wanted = self.payload.filter
+        entries = await shelf.matching(db, wanted, max(epoch, self.seen_epoch) + 1, self.before)
+        entries = [each for each in entries if _has_status(each, wanted)]
+        return entries if self.payload.strategy == "purge" else list(filter(self._may_put_away, entries))
+
+    def shelved_unquoted(self, entries: Iterable[Entry]) -> list[Entry]:
+        return [each for each in entries if self.payload.strategy != "summarize" or each.status != "active"]
+
+    def _may_put_away(self, entry: Entry) -> bool:
+        actor, label = self.actor, entry.label
+        return (
+            label.session_id == actor.session_id
+            and actor.viewer.sees(label)
+            and not entry.archived
+            and entry.status != "contested"
+            and (label.type != "human_directive" or actor.authority >= Authority.HUMAN)
+        )
+
+    def _is_quotable(self, entry: Entry) -> bool:
+        """A summary must not bring back what was withdrawn, nor show a role a type that is kept from it."""
+        rules = self.actor.session.role_visibility.values() if self.actor.session else ()
+        return entry.status == "active" and all(entry.label.type in types for types in rules if "synthesis" in types)
+
+
+def _has_status(entry: Entry, wanted: CompactFilter) -> bool:
+    waiting = not entry.embedded and entry.status in ("active", "draft")
+    return not wanted.status or ("pending_enrichment" if waiting else entry.status) in wanted.status
+
+
+def _summary(group: list[MemoryUnit]) -> RecordPayload:
+    scores = [unit.confidence.score or 0 for unit in group if unit.confidence]
+    return RecordPayload(
+        type="synthesis",
+        content=digest(group),
+        intent=Intent(purpose="Stand for units that were archived", task_id=group[0].intent.task_id),
+        confidence=Confidence(score=round(sum(scores) / len(scores), 2), reasoning="The mean of the originals"),
+        relations=[Relation(type="elaborates", target_id=unit.id) for unit in group],
+        classification=group[0].classification,
+    )

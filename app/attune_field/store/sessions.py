@@ -1,0 +1,53 @@
+"""Sessions and their members."""
+
+from dataclasses import asdict, dataclass, field, fields
+
+from sqlalchemy import delete, select, update
+
+from attune_field.store.reader import Reader, in_field
+from attune_field.store.tables import members, sessions
+from attune_field.store.transaction import Transaction
+from attune_protocol.sessions import SessionStatus
+from attune_protocol.units import UnitType
+
+
+@dataclass(frozen=True)
+class Session:
+    id: str
+    created_by: str | None
+    status: SessionStatus = "active"
+    goal: str | None = None
+    open: bool = True
+    role_visibility: dict[str, list[UnitType]] = field(default_factory=dict)
+    inherit: bool = False
+
+
+SESSION_COLUMNS = [sessions.c[column.name] for column in fields(Session)]
+
+
+async def get(db: Reader, session_id: str) -> Session | None:
+    row = await db.first(select(*SESSION_COLUMNS).where(in_field(sessions), sessions.c.id == session_id))
+    return Session(**row) if row else None
+
+
+async def add(tx: Transaction, session: Session) -> None:
+    await tx.insert(sessions, **asdict(session))
+
+
+async def set_status(tx: Transaction, session_id: str, status: SessionStatus) -> None:
+    await tx.change(update(sessions).where(in_field(sessions), sessions.c.id == session_id).values(status=status))
+
+
+async def members_of(db: Reader, session_id: str) -> list[str]:
+    statement = select(members.c.agent_id).where(in_field(members), members.c.session_id == session_id)
+    return sorted(row["agent_id"] for row in await db.all(statement))
+
+
+async def join(tx: Transaction, agent_id: str, session_id: str, role: str) -> None:
+    await tx.insert(members, agent_id=agent_id, session_id=session_id, role=role)
+
+
+async def leave(tx: Transaction, agent_id: str, session_id: str | None = None) -> None:
+    """Without a session, all of them."""
+    statement = delete(members).where(in_field(members), members.c.agent_id == agent_id)
+    await tx.change(statement if session_id is None else statement.where(members.c.session_id == session_id))

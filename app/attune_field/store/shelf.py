@@ -1,0 +1,71 @@
+"""Units in bulk, without their text: finding those to compact, and putting them away."""
+
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+from sqlalchemy import bindparam, func, select, update
+
+from attune_field.labels import Label
+from attune_field.store.reader import Reader, in_field, in_lots
+from attune_field.store.tables import units
+from attune_field.store.transaction import Transaction
+from attune_field.store.units import NO_EMBEDDER, PURGED
+from attune_protocol.compaction import CompactFilter
+from attune_protocol.units import UnitStatus
+
+
+class Entry(NamedTuple):
+    id: str
+    label: Label
+    status: UnitStatus
+    embedded: bool
+    archived: bool
+
+
+_THESE = in_field(units) & units.c.id.in_(bindparam("ids", expanding=True))
+_ENTRIES = select(
+    units.c.id, units.c.status, units.c.embedder, units.c.archived, *(units.c[name] for name in Label._fields)
+)
+
+
+async def matching(db: Reader, wanted: CompactFilter, epoch: int, before: float | None = None) -> list[Entry]:
+    """All but the filter's statuses, which depend on the reader. `before` is a time."""
+    conditions: list[Any] = [in_field(units), units.c.status != PURGED]
+    conditions += [units.c.epoch < epoch - wanted.max_age_epochs] if wanted.max_age_epochs is not None else []
+    conditions += [units.c.at < before] if before else []
+    conditions += [units.c.session_id == wanted.session_id] if wanted.session_id else []
+    conditions += [units.c.author == wanted.agent_id] if wanted.agent_id else []
+    conditions += [units.c.type.in_(wanted.types)] if wanted.types else []
+    conditions += [units.c.id.in_(wanted.unit_ids)] if wanted.unit_ids else []
+    return [
+        Entry(
+            row["id"],
+            Label(*(row[name] for name in Label._fields)),
+            row["status"],
+            bool(row["embedder"]),
+            row["archived"],
+        )
+        for row in await db.all(_ENTRIES.where(*conditions).order_by(units.c.position))
+    ]
+
+
+async def set_archived(tx: Transaction, unit_ids: Collection[str], archived: bool) -> None:
+    for lot in in_lots(unit_ids):
+        await tx.change(update(units).where(_THESE).values(archived=archived), ids=lot)
+
+
+async def erase(tx: Transaction, unit_ids: Collection[str], reason: str | None) -> int:
+    """Leave tombstones. Returns how many bytes of text and vectors went."""
+    size = select(func.sum(func.length(units.c.body) + func.length(units.c.vectors)).label("bytes")).where(_THESE)
+    blank = {"status": PURGED, "body": "", "salt": "", "vectors": b"", "embedder": NO_EMBEDDER, "reason": reason}
+    erased = 0
+    for lot in in_lots(unit_ids):
+        erased += await tx.number(size, ids=lot)
+        await tx.change(update(units).where(_THESE).values(blank), ids=lot)
+    return erased
+
+
+async def reasons(db: Reader, unit_ids: Collection[str]) -> dict[str, str | None]:
+    """Why each was retracted or purged."""
+    statement = select(units.c.id, units.c.reason).where(_THESE)
+    return {row["id"]: row["reason"] for lot in in_lots(unit_ids) for row in await db.all(statement, ids=lot)}
