@@ -6,6 +6,7 @@ from attune_field.cli import (
     attunement,
     compact,
     conflicts,
+    conformance,
     demo,
     keys,
     record,
@@ -39,6 +40,7 @@ app.command()(tasks.tasks)
 app.command()(compact.compact)
 app.command()(status.status)
 app.command()(verify.verify)
+app.command()(conformance.conformance)
 app.add_typer(keys.app, name="keys")
 
 
