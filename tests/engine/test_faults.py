@@ -99,7 +99,7 @@ async def test_another_model_of_the_same_width_is_noticed_and_never_mixed(start,
         await door.record(LUNCH)
         before = best(await door.attune(PARAPHRASE))
 
-    embedder.name, embedder.mirrored, embedder.fails_on = "another", True, "."
+    embedder.name, embedder.mirrored, embedder.fails_on = "another", True, "every"
     async with start() as door:
         assert (await door.get("/v1/field/status"))["pending"] == 2
         assert all("meaning" not in entry["signals"] for entry in (await door.attune(PARAPHRASE))["record"])
