@@ -11,6 +11,7 @@ ROOT = Path(__file__).parents[2]
 PRINTS = {
     "quickstart.py": ["memory.recorded", "<content>The German market is growing 23% a year.</content>"],
     "catch_up.py": [f"Disk {disk} is full." for disk in range(7)],
+    "handoff.py": ["<content>We read iCalendar files only.</content>"],
     "blocking.py": ["<content>Login fails on Safari.</content>"],
 }
 

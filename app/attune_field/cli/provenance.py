@@ -40,9 +40,11 @@ class _Trace:
     def __init__(self, timeline: list[ReplayEvent]) -> None:
         self.postponed: deque[str] = deque()
         self._opened: set[str] = set()
+        self._within: set[str] = set()
         self._recorded: dict[str, ReplayEvent] = {}
         self._served_before: dict[str, list[str]] = {}
         self._servings: dict[str, ReplayEvent] = {}
+        self._supporters: dict[str, list[str]] = defaultdict(list)
         self._fates: dict[str, list[ReplayEvent]] = defaultdict(list)
         self._disputes: dict[str, dict[str, list[ReplayEvent]]] = defaultdict(dict)
         served: dict[str, list[str]] = defaultdict(list)
@@ -51,6 +53,8 @@ class _Trace:
             if event.event_type == "memory.recorded":
                 self._recorded[unit_id] = event
                 self._served_before[unit_id] = list(dict.fromkeys(served[event.agent_id]))
+                for target_id in {each.target_id for each in event.relations if each.type == "supports"}:
+                    self._supporters[target_id].append(unit_id)
             elif event.event_type == "context.served":
                 served[event.agent_id].append(unit_id)
                 self._servings[unit_id] = event
@@ -68,8 +72,11 @@ class _Trace:
             if served := self._served_before[unit_id]:
                 heading = one_line(f"{recorded.agent_id} had been served", "cyan")
                 branch.children.append(_Branch(heading, [_Branch(self._label(each)) for each in served]))
+        supporters = [each for each in self._supporters[unit_id] if each not in self._opened]
+        branch.children += [self._reach(each, "supported by", depth + 1) for each in supporters]
         for conflict_id, events in self._disputes[unit_id].items():
-            branch.children.append(self._dispute(conflict_id, events, unit_id, depth + 1))
+            if conflict_id not in self._within:
+                branch.children.append(self._dispute(conflict_id, events, unit_id, depth + 1))
         branch.children += [_Branch(one_line(event.description, "yellow")) for event in self._fates[unit_id]]
         return branch
 
@@ -90,7 +97,9 @@ class _Trace:
         ended = any(event.event_type == "conflict.resolved" for event in events)
         label = one_line(f"disputed in {conflict_id}, {'resolved' if ended else 'still open'}", "red")
         steps = [_Branch(one_line(event.description)) for event in events]
+        self._within.add(conflict_id)
         rivals = [self._reach(side, "against", depth + 1) for side in events[0].units if side != unit_id]
+        self._within.remove(conflict_id)
         return _Branch(label, steps + rivals)
 
     def _label(self, unit_id: str, tie: str = "") -> Text:

@@ -48,7 +48,7 @@ class Leases:
         """Renew the task from now on if this answer says that the agent has a lease on it, and else stop."""
         key = _Key(member.agent_id, member.session_id, task.id)
         self._drop(key)
-        if task.assignee == member.agent_id and task.state in HELD and task.lease_expires_at and task.lease_seconds:
+        if task.assignee == member.agent_id and task.state in HELD and task.lease_seconds:
             lease = self._held[key] = _Lease(task.lease_seconds / _BEATS_PER_LEASE)
             beating = asyncio.create_task(self._keep(member, key, lease))
             self._beating.add(beating)
@@ -63,7 +63,11 @@ class Leases:
             self._drop(key)
 
     async def close(self) -> None:
-        self._held.clear()
+        for key in list(self._held):
+            self._drop(key)
+        if self._beating:
+            # An embedded Field would be cancelled in the middle of a write, so those under way get time to end.
+            await asyncio.wait(self._beating, timeout=_LEAST_PATIENCE)
         for beating in self._beating:
             beating.cancel()
         await asyncio.gather(*self._beating, return_exceptions=True)
