@@ -80,7 +80,8 @@ def _print_result(result: Result) -> None:
         " " * (13 - len(word)),
         check.requirement,
         f" [with our {check.ours}]" if check.ours else "",
-        *([": ", one_line(result.detail, "dim")] if result.detail else []),
+        " " if result.detail else "",
+        one_line(f"({result.detail})" if result.detail else "", "dim"),
     )
 
 

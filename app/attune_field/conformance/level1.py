@@ -16,7 +16,7 @@ _LEAD = 1000
 def durability(trial: Trial) -> None:
     expect(trial.subject.capabilities.get("persistence") is not False, "the Field says that it has no persistence")
     if trial.subject.restart is None:
-        raise NotChecked("a restart cannot be caused from outside: give --restart COMMAND")
+        raise NotChecked("give --restart COMMAND, since the suite cannot restart a Field by itself")
     writer, reader = trial.pair()
     before = reader.unit(writer.record())
     trial.subject.restart()

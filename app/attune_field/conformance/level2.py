@@ -6,7 +6,7 @@ from attune_field.conformance.agent import sides, units_in
 from attune_field.conformance.checklist import Checklist
 from attune_field.conformance.compacting import Compacting
 from attune_field.conformance.merging import Merging
-from attune_field.conformance.samples import CONTRADICTIONS, PARAPHRASES, intent, link, long_report
+from attune_field.conformance.samples import CONTRADICTIONS, PARAPHRASES, intent, link, long_question
 from attune_field.conformance.streams import listen, stream_urls
 from attune_field.conformance.trial import Trial, unique
 from attune_field.conformance.verdicts import NotChecked, expect, expect_equal
@@ -75,7 +75,7 @@ def extended_scope(trial: Trial) -> None:
 def budget(trial: Trial) -> None:
     writer, reader = trial.pair()
     for subject in ("gulls", "anchors", "paint", "insurance", "lanterns", "sailing lessons", "rust", "music"):
-        writer.record(long_report(subject))
+        writer.record(long_question(subject), type="question")
     answer = reader.attune({"max_tokens": (max_tokens := 1000)})
     used, size = answer["context_budget"]["tokens_used"], len(json.dumps(answer["record"]))
     expect(answer["record"], f"nothing was given within {max_tokens} tokens")

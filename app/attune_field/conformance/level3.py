@@ -105,7 +105,7 @@ def authentication(trial: Trial) -> None:
             trial.wire.get(path, credentials).expect_refusal(f"GET {path} with {what}")
 
 
-@checks.add(5, "Each rung of authority is refused what belongs to a higher one", authority=6, ours="key in REGISTER")
+@checks.add(5, "Each rung of authority is refused what belongs to a higher one", authority=6, ours="way of granting it")
 def authority(trial: Trial) -> None:
     if not trial.subject.extended:
         raise NotChecked("the protocol does not say how an agent gets its authority, and this Field lacks our way")

@@ -62,6 +62,6 @@ def link(relation: str, target_id: str) -> list[dict[str, str]]:
     return [{"type": relation, "target_id": target_id}]
 
 
-def long_report(subject: str) -> str:
+def long_question(subject: str) -> str:
     """Some 400 tokens that claim nothing."""
-    return " ".join(f"Page {page} of the harbour notes on {subject} awaits a careful reading." for page in range(25))
+    return " ".join(f"Who has read page {page} of the harbour notes on {subject} with care?" for page in range(25))

@@ -56,10 +56,12 @@ class Trial:
         self.session = unique("session")
         self._facts = cycle(FACTS)
         self._agents: list[Agent] = []
+        self._sessions: set[str] = set()
 
     def stranger(self, role: str = ROLE, session: str | None = None) -> Agent:
         """An agent that has not registered."""
         self._agents.append(agent := Agent(self.wire, unique("agent"), role, session or self.session, self._facts))
+        self._sessions.add(agent.session)
         return agent
 
     def agent(self, role: str = ROLE, session: str | None = None, **registration: Any) -> Agent:
@@ -91,7 +93,7 @@ class Trial:
 
     def close(self) -> None:
         if self.subject.extended:
-            for session in {agent.session for agent in self._agents}:
+            for session in sorted(self._sessions):
                 with suppress(Verdict, *MISSHAPEN):
                     self._dismiss_conflicts(session)
         for agent in self._agents:
