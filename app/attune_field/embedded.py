@@ -17,7 +17,7 @@ from attune_protocol.subscriptions import Notification, Progress
 class EmbeddedField:
     def __init__(self, node: Node) -> None:
         self._node = node
-        self.app = create_app(node)
+        self.app = create_app(node, in_process=True)
         self.token = node.operator_token
 
     async def stream(

@@ -59,6 +59,16 @@ def test_those_who_built_on_it_hear_through_a_chain(field, writer):
     assert stale(aside) == stale(writer) == []
 
 
+def test_one_who_was_served_it_and_built_on_it_is_told_once(field, writer, reader, served):
+    subscription = reader.subscribe("context.stale", "memory.recorded")
+    own = reader.record("So ten seats fit the budget.", relations=link("depends_on", served))
+    ok(writer.retract(served))
+    assert stale(reader) == [(served, f"retracted; your {own} rests on it")]
+    last = writer.record("The end.")
+    with open_stream("sse", field, subscription) as stream:
+        assert stream.units_until(last) == [served, last]
+
+
 def test_a_dispute_that_has_ended_well_is_no_news(writer, reader, served):
     writer.record("Nobody pays that.", relations=link("contradicts", served))
     ok(writer.dismiss(writer.detect()[0]["id"]))

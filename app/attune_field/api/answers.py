@@ -57,8 +57,10 @@ async def refuse(request: Request, error: Exception) -> Response:
 class LastResort:
     """Answers an unexpected error. Starlette's own handler would raise it again, into the server's log."""
 
-    def __init__(self, app: ASGIApp) -> None:
+    def __init__(self, app: ASGIApp, *, in_process: bool) -> None:
         self._app = app
+        # The server cancels a request that outlasts its shutdown. In process, it is the caller who cancels.
+        self._answered = (Exception,) if in_process else (Exception, asyncio.CancelledError)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         started = False
@@ -70,9 +72,8 @@ class LastResort:
 
         try:
             await self._app(scope, receive, watched)
-        except (Exception, asyncio.CancelledError) as error:
+        except self._answered as error:
             if scope["type"] != "http" or started:
                 raise
-            # The server cancels a request that outlasts its shutdown.
             cause = error if isinstance(error, Exception) else errors.Unavailable("the Field is stopping")
             await (await refuse(Request(scope), cause))(scope, receive, send)

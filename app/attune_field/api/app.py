@@ -21,20 +21,20 @@ _TITLE = "Attune Field"
 
 
 class _App(FastAPI):
-    def __init__(self) -> None:
+    def __init__(self, *, in_process: bool = False) -> None:
         super().__init__(title=_TITLE, redoc_url=None)
         for module in (envelopes, reads, streams, keys, health):
             self.include_router(module.router)
         for kind in (AttuneError, RequestValidationError, HTTPException):
             self.add_exception_handler(kind, refuse)
-        self.add_middleware(LastResort)
+        self.add_middleware(LastResort, in_process=in_process)
 
     def openapi(self) -> dict[str, Any]:
         return openapi()
 
 
-def create_app(node: Node) -> FastAPI:
-    app = _App()
+def create_app(node: Node, *, in_process: bool = False) -> FastAPI:
+    app = _App(in_process=in_process)
     app.state.node = node
     return app
 

@@ -11,6 +11,8 @@ Rows = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 Scores = NDArray[np.floating[Any]]
 
+_SAMPLED = 16
+
 
 class Column(Generic[S]):
     __slots__ = ("_data", "values")
@@ -40,9 +42,16 @@ class Column(Generic[S]):
 
 def largest(values: Scores, count: int) -> Rows:
     """The places of the `count` largest values above 0, in no order. Of equal values, the later are taken."""
-    # Not argpartition, which takes ten times as long.
-    least = np.partition(values, -count)[-count] if count < len(values) else 0
-    if least <= 0:
-        return np.flatnonzero(values > 0)
-    places = np.flatnonzero(values >= least)
-    return places[np.argsort(values[places], kind="stable")[-count:]]
+    # A sample gives a bar that few values pass. Partitioning them all is ten times as slow when many are equal.
+    step = max(1, count // _SAMPLED)
+    sample = np.sort(values[::step])
+    bar = sample[-min(len(sample), 2 * count // step + 1)] if len(sample) else 0
+    places = np.flatnonzero(values >= bar if bar > 0 else values > 0)
+    if len(places) < count and bar > 0:
+        places = np.flatnonzero(values > 0)
+    if len(places) <= count:
+        return places
+    kept = values[places]
+    least = np.sort(kept)[-count]
+    above, equal = places[kept > least], places[kept == least]
+    return np.concatenate([above, equal[len(above) - count :]])

@@ -46,7 +46,7 @@ class Space:
         self.purpose = Column(np.int64)
         """Equal where the purposes are."""
 
-        self.task = Column(np.int32)
+        self.task = Column(np.intp)
         self.tasks: dict[str | None, int] = {None: NO_TASK}
         self.task_sizes = Column(np.intp)
         self.task_sizes.append(0)
@@ -62,7 +62,9 @@ class Space:
 
         self.labels: list[Label] = []
         self.label_of = Column(np.int32)
-        self.label_counts: list[int] = []
+        self.author = Column(np.int32)
+        self.author_counts = Column(np.intp)
+        self._authors: dict[str, int] = {}
         self._label_places: dict[Label, int] = {}
 
         self.latest_terms: defaultdict[str, deque[tuple[int, list[str]]]] = defaultdict(lambda: deque(maxlen=_LATEST))
@@ -136,6 +138,10 @@ class Space:
             return np.full(len(self), all(passed))
         return np.array(passed).take(self.label_of.values)
 
+    def by(self, author: str) -> Mask:
+        mask: Mask = self.author.values == self._authors.get(author, -1)
+        return mask
+
     def size_at(self, epoch: int) -> int:
         """How many units had been recorded by then."""
         return int(self.epoch.values.searchsorted(epoch, side="right"))
@@ -144,15 +150,14 @@ class Space:
         place = self._label_places.setdefault(label, len(self.labels))
         if place == len(self.labels):
             self.labels.append(label)
-            self.label_counts.append(0)
-        self.label_counts[place] += 1
         self.label_of.append(place)
+        author = self._authors.setdefault(label.author, len(self._authors))
+        self.author.append(author)
+        _count(self.author_counts, author)
 
     def _add_to_task(self, row: int, task_id: str | None) -> None:
         task = self.tasks.setdefault(task_id or None, len(self.tasks))
-        if task == len(self.task_sizes):
-            self.task_sizes.append(0)
-        self.task_sizes.values[task] += 1
+        _count(self.task_sizes, task)
         last = self._last_of_task.get(task, NO_ROW)
         self.task.append(task)
         self.before.append(last)
@@ -167,3 +172,9 @@ class Space:
         self.original.append(original)
         self.repeated.append(original != row)
         self.repeated.values[original] = original != row
+
+
+def _count(counts: Column[np.intp], place: int) -> None:
+    if place == len(counts):
+        counts.append(0)
+    counts.values[place] += 1

@@ -10,6 +10,17 @@ from attune_field.index.column import Column, Mask, Rows, Scores, largest
 from attune_field.models.embedder import Vectors, normalise
 
 
+class Probes:
+    """Vectors to compare with the index, made ready once."""
+
+    def __init__(self, vectors: Vectors) -> None:
+        self.codes, self.scales = _quantise(vectors)
+        self.signs = np.packbits(vectors > 0, axis=1)
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+
 class _Quantised:
     """Held as int8, which is a quarter of the memory and moves a cosine by about 0.001."""
 
@@ -24,15 +35,16 @@ class _Quantised:
         self.scales.extend(scales)
         return start
 
-    def cosines(self, asked: Vectors, places: Rows) -> Scores:
-        codes, scales = _quantise(asked)
-        dots = np.asarray(simsimd.cdist(codes, self.codes.values.take(places, axis=0), "dot", out_dtype="float32"))
-        cosines: Scores = dots * self.scales.values[places] * scales[:, None]
+    def cosines(self, asked: Probes, places: Rows) -> Scores:
+        dots = np.asarray(
+            simsimd.cdist(asked.codes, self.codes.values.take(places, axis=0), "dot", out_dtype="float32")
+        )
+        cosines: Scores = dots * self.scales.values[places] * asked.scales[:, None]
         return cosines
 
 
 class VectorIndex:
-    """Methods that take several vectors answer with one line for each."""
+    """Methods that take probes answer with one line for each."""
 
     def __init__(self, width: int) -> None:
         self._vectors = _Quantised(width)
@@ -40,7 +52,7 @@ class VectorIndex:
         """For each row, where its intent is. Its pieces follow."""
         self._pieces = Column(np.intp)
         self._signs = Column(np.uint8, (width + 7) // 8)
-        self._owners = Column(np.int32)
+        self._owners = Column(np.intp)
 
     def grow(self, size: int) -> None:
         for column in (self._start, self._pieces):
@@ -65,10 +77,16 @@ class VectorIndex:
         vectors: Vectors = self._vectors.codes.values[span] * self._vectors.scales.values[span, None]
         return vectors
 
-    def to_intent(self, asked: Vectors, rows: Rows) -> Scores:
+    def gists(self, rows: Rows) -> Vectors:
+        """For each row, the vector of its content as a whole."""
+        places = self._start.values[rows] + self._pieces.values[rows]
+        vectors: Vectors = self._vectors.codes.values[places] * self._vectors.scales.values[places, None]
+        return vectors
+
+    def to_intent(self, asked: Probes, rows: Rows) -> Scores:
         return self._vectors.cosines(asked, self._start.values[rows])
 
-    def to_content(self, asked: Vectors, rows: Rows) -> Scores:
+    def to_content(self, asked: Probes, rows: Rows) -> Scores:
         """The cosine of each row's nearest piece."""
         pieces = self._pieces.values[rows]
         first = self._start.values[rows] + (pieces > 0)
@@ -80,12 +98,12 @@ class VectorIndex:
         nearest: Scores = np.maximum.reduceat(self._vectors.cosines(asked, places), offsets, axis=1)
         return nearest
 
-    def roughly_nearest(self, asked: Vectors, among: Mask, count: int) -> Rows:
+    def roughly_nearest(self, asked: Probes, among: Mask, count: int) -> Rows:
         """About `count` rows for each vector, by signs alone: ten times as quick, and good enough for a shortlist."""
-        signs = np.packbits(asked > 0, axis=1)
+        signs = asked.signs
         distances = np.asarray(simsimd.cdist(signs, self._signs.values, "hamming", dtype="bin8", out_dtype="float32"))
         nearness = (8 * signs.shape[1] - distances) * among.take(self._owners.values)
-        rows: Rows = self._owners.values[np.concatenate([largest(each, count) for each in nearness])].astype(np.intp)
+        rows: Rows = self._owners.values[np.concatenate([largest(each, count) for each in nearness])]
         return rows
 
 

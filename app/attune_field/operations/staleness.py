@@ -35,9 +35,16 @@ async def _write(unwritten: Unwritten, tx: Transaction) -> None:
     by_unit = defaultdict(list)
     for serving in unwritten.servings.values():
         by_unit[serving.unit_id].append(serving)
-    for change in await log.of_kinds(tx, _CHANGES, since) if since < tx.position else ():
-        if missed := {each.agent_id for each in by_unit[change.unit_id or ""] if each.position < change.position}:
-            _tell(tx, change, dict.fromkeys(sorted(missed - {*await served.readers_of(tx, change.unit_id or "")})))
+    later = await log.of_kinds(tx, (*_CHANGES, "context.stale"), since) if since < tx.position else []
+    told = {
+        (each.facts["change"], agent_id)
+        for each in later
+        if each.kind == "context.stale"
+        for agent_id in each.facts["agents"]
+    }
+    for change in (each for each in later if each.kind in _CHANGES):
+        readers = [each.agent_id for each in by_unit[change.unit_id or ""] if each.position < change.position]
+        _tell(tx, change, {agent_id: None for agent_id in readers if (change.position, agent_id) not in told})
     await served.add(tx, unwritten.servings.values())
     for agent_id, positions in unwritten.heard.items():
         tx.log("context.heard", agent_id=agent_id, notices=positions)
@@ -64,6 +71,7 @@ def _tell(tx: Transaction, change: Event, agents: dict[str, str | None]) -> None
             session_id=change.session_id,
             unit_id=change.unit_id,
             conflict_id=change.conflict_id,
+            change=change.position,
             status=change.kind.removeprefix("memory."),
             replaced_by=change.facts.get("replaced_by"),
             agents=agents,

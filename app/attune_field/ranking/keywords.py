@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from attune_field.index.column import Rows, Scores
+from attune_field.index.column import Scores
 from attune_field.ranking.view import View
 
 _K1 = 1.2
@@ -47,5 +47,9 @@ class KeywordMatch:
 
     def in_row(self, row: int) -> list[str]:
         """The rarest first."""
-        found: Rows = self.postings.terms[self.postings.rows == row]
-        return [self.terms[place] for place in sorted(found.tolist(), key=lambda place: -self.rarity[place])]
+        held = int(self.held[row])
+        return [self.terms[place] for place in self._rarest_first if held >> place & 1]
+
+    @cached_property
+    def _rarest_first(self) -> list[int]:
+        return list(np.argsort(-self.rarity, kind="stable").tolist())

@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from attune_field.index.column import Rows, Scores
+from attune_field.index.vectors import Probes
 from attune_field.ranking.keywords import KeywordMatch
 from attune_field.ranking.need import Need
 from attune_field.ranking.view import View
@@ -23,26 +24,32 @@ class Matcher:
         self.need, self.view = need, view
         self.keywords = [KeywordMatch(view, list(topic.words)) for topic in need.topics]
         self.vectors = None if need.vectors is None else view.space.vectors
+        self.all_topics = self.leading = None
+        """The leading topics are the hint, or without one all of them."""
+        if need.vectors is not None:
+            self.all_topics = Probes(need.vectors)
+            self.leading = Probes(need.vectors[:1]) if need.hint else self.all_topics
 
     def fit(self, rows: Rows) -> Scores:
         """One figure for each row, which is what it has to lend to others."""
-        return Match(self, rows, 1 if self.need.hint else None).fit
+        return Match(self, rows, leading=True).fit
 
 
 class Match:
-    """Each table has a line for each of the first `topics` topics, and a column for each row."""
+    """Each table has a line for each topic, or each leading one, and a column for each row."""
 
-    def __init__(self, matcher: Matcher, rows: Rows, topics: int | None = None) -> None:
+    def __init__(self, matcher: Matcher, rows: Rows, *, leading: bool = False) -> None:
         need, vectors = matcher.need, matcher.vectors
         self._hinted = need.hint is not None
-        self.keywords: Scores = np.stack([each.scores[rows] for each in matcher.keywords[:topics]])
-        if vectors is None or need.vectors is None or not len(rows):
+        asked, topics = matcher.leading if leading else matcher.all_topics, 1 if leading and self._hinted else None
+        self.keywords: Scores = np.array([each.scores[rows] for each in matcher.keywords[:topics]])
+        if vectors is None or asked is None or not len(rows):
             self.keywords *= _WITHOUT_MEANING
             self.content = self.intent = np.zeros_like(self.keywords)
             return
         self.keywords[:, ~matcher.view.space.embedded.values[rows]] *= _WITHOUT_MEANING
-        self.content = above(need.floor, vectors.to_content(need.vectors[:topics], rows))
-        self.intent = above(need.floor, vectors.to_intent(need.vectors[:topics], rows))
+        self.content = above(need.floor, vectors.to_content(asked, rows))
+        self.intent = above(need.floor, vectors.to_intent(asked, rows))
 
     @cached_property
     def by_topic(self) -> Scores:

@@ -4,6 +4,7 @@ import numpy as np
 
 from attune_field.index.column import Mask, Rows, largest
 from attune_field.index.terms import spellings
+from attune_field.index.vectors import Probes
 from attune_field.models.embedder import Vectors
 from attune_field.ranking.keywords import KeywordMatch
 from attune_field.ranking.view import View
@@ -31,7 +32,7 @@ def rivals(view: View, among: Mask, unit: MemoryUnit, vectors: Vectors | None, l
     if index is None or vectors is None or not among.any():
         return dict.fromkeys(rows.tolist())
 
-    asked = vectors[:: 1 + len(vectors) // _PIECES]
+    asked = Probes(vectors[:: 1 + len(vectors) // _PIECES])
     near = np.flatnonzero(among) if len(space) <= 4 * _ROUGH else np.unique(index.roughly_nearest(asked, among, _ROUGH))
     rows = np.concatenate([near, rows])
     if not len(rows):

@@ -51,7 +51,7 @@ class Scene:
     @cached_property
     def own(self) -> Mask:
         """The live rows of the agent itself."""
-        return self.space.where(lambda label: label.author == self.need.agent_id) & self.view.live
+        return self.space.by(self.need.agent_id) & self.view.live
 
     @cached_property
     def latest_own(self) -> dict[int, list[str]]:
@@ -74,5 +74,5 @@ def neighbours_of(view: View, rows: Rows) -> Rows:
     for column in (view.space.before.values, view.space.after.values):
         nearer = column[rows]
         lines += [nearer, np.where(nearer == NO_ROW, NO_ROW, column[nearer])]
-    found = np.stack(lines)
+    found = np.array(lines)
     return np.where(view.live[found], found, NO_ROW)

@@ -12,9 +12,9 @@ from attune_protocol.attunement import Scope, TemporalLayer
 
 def in_scope(view: View, scope: Scope, agent_id: str, since: int, finished_tasks: Collection[str] = ()) -> Mask:
     """Of the live rows, those recorded after `since`."""
-    mask = view.live & view.space.where(
-        lambda label: (scope.include_own or label.author != agent_id) and (not scope.types or label.type in scope.types)
-    )
+    mask = view.live.copy() if scope.include_own else view.live & ~view.space.by(agent_id)
+    if scope.types:
+        mask &= np.isin(TYPES, scope.types).take(view.space.type.values)
     mask[: view.space.size_at(since)] = False
     if scope.temporal_layers:
         layers = _layers(view, finished_tasks)

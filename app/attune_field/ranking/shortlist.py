@@ -1,5 +1,7 @@
 """In a large space, find quickly the few hundred rows that are worth scoring."""
 
+from functools import reduce
+
 import numpy as np
 
 from attune_field.index.column import Mask, Rows, largest
@@ -26,9 +28,7 @@ def shortlist(matcher: Matcher, rows: Rows, best: int) -> Rows:
     found = [seeds, around[around != NO_ROW], view.space.links.ties(view.mask_of(seeds), asked).far, rows[-best:]]
     for among in _narrower(matcher, asked):
         found.append(_best_matches(matcher, among, count))
-    chosen = np.unique(np.concatenate([*found, _rules(matcher, asked)[-_LEAST:]]))
-    kept: Rows = chosen[asked[chosen]]
-    return kept
+    return np.flatnonzero(view.mask_of(np.concatenate([*found, _rules(matcher, asked)[-_LEAST:]])) & asked)
 
 
 def _narrower(matcher: Matcher, asked: Mask) -> list[Mask]:
@@ -54,14 +54,14 @@ def _rules(matcher: Matcher, asked: Mask) -> Rows:
 
 
 def _best_matches(matcher: Matcher, among: Mask, count: int) -> Rows:
-    need, topics = matcher.need, 1 if matcher.need.hint else None
     if np.count_nonzero(among) <= count * _BY_MEANING:
         rough = np.flatnonzero(among)
     else:
-        words = np.maximum.reduce([each.scores for each in matcher.keywords[:topics]])
+        words = reduce(np.maximum, (each.scores for each in matcher.keywords[: 1 if matcher.need.hint else None]))
         found = [largest(words * among, count * _BY_KEYWORD)]
-        if matcher.vectors and need.vectors is not None:
-            asked = need.vectors[:topics]
+        if matcher.vectors and (asked := matcher.leading):
             found.append(matcher.vectors.roughly_nearest(asked, among, max(count, count * _BY_MEANING // len(asked))))
-        rough = np.unique(np.concatenate(found))
+        rough = np.flatnonzero(matcher.view.mask_of(np.concatenate(found)))
+    if len(rough) <= count:
+        return rough
     return rough[np.argsort(matcher.fit(rough), kind="stable")[-count:]]

@@ -44,10 +44,10 @@ class View:
         return np.bincount(self.space.task.values[self.filter], minlength=len(self.space.tasks))
 
     @cached_property
-    def label_counts(self) -> list[int]:
+    def author_counts(self) -> Rows:
         if self.filter is None:
-            return self.space.label_counts
-        return list(np.bincount(self.space.label_of.values[self.filter], minlength=len(self.space.labels)))
+            return self.space.author_counts.values
+        return np.bincount(self.space.author.values[self.filter], minlength=len(self.space.author_counts))
 
     def mask_of(self, rows: Rows) -> Mask:
         mask = np.zeros(len(self.space), np.bool_)

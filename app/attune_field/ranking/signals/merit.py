@@ -1,7 +1,5 @@
 """Signals of a unit's merit, whoever asks. Each is 0 for an ordinary unit."""
 
-from collections import Counter
-
 import numpy as np
 
 from attune_field.index.column import Scores
@@ -48,10 +46,8 @@ def substance(scene: Scene) -> Scores:
 
 def diversity(scene: Scene) -> Scores:
     """An author who has said less than the others gets a hearing, and one who floods the space gives way."""
-    space, said = scene.space, Counter[str]()
-    for label, count in zip(space.labels, scene.view.label_counts, strict=True):
-        said[label.author] += count
-    said = +said
-    shares = np.array([said[label.author] for label in space.labels]) / max(said.total(), 1)
-    quietness: Scores = (1 / max(len(said), 1) - shares)[space.label_of.values[scene.rows]]
+    said = scene.view.author_counts
+    quietness: Scores = 1 / max(int(np.count_nonzero(said)), 1) - said[scene.space.author.values[scene.rows]] / max(
+        scene.view.count, 1
+    )
     return quietness

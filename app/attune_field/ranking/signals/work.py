@@ -6,6 +6,7 @@ import numpy as np
 
 from attune_field.index.column import Mask, Scores
 from attune_field.index.space import NO_TASK
+from attune_field.index.vectors import Probes
 from attune_field.ranking.match import above
 from attune_field.ranking.scene import Scene
 from attune_field.ranking.signals.signal import quoted
@@ -61,9 +62,9 @@ def own_words(scene: Scene) -> Scores | None:
 def own_topics(scene: Scene) -> Scores | None:
     """How near in meaning it is to one of the agent's latest units."""
     vectors = scene.matcher.vectors
-    if vectors is None or not (latest := [each for row in scene.latest_own if len(each := vectors.of_content(row))]):
+    if vectors is None or not scene.latest_own:
         return None
-    nearest = vectors.to_content(np.stack([each[-1] for each in latest]), scene.rows).max(axis=0)
+    nearest = vectors.to_content(Probes(vectors.gists(np.array(list(scene.latest_own)))), scene.rows).max(axis=0)
     return above(scene.need.floor, nearest) * _of_others(scene)
 
 
