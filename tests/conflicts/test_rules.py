@@ -53,7 +53,7 @@ def test_values_that_agree(one: str, other: str) -> None:
     ("one", "other"),
     [
         ("23%", "14%"),
-        ("99.9%", "99.5%"),
+        ("99.9%", "99.95%"),
         ("100", "101"),
         ("-5 °C", "5 °C"),
         ("5 seconds", "500 ms"),
@@ -158,7 +158,7 @@ FRAGMENTS = [
     "%",
     "m",
 ]
-FRAGMENTS += ["per day", "between ", " and ", " to ", "half an hour", "not", "Q4", "one", "\u0663", "\u017f", "\u0130"]
+FRAGMENTS += ["per day", "between ", " and ", " to ", "half an hour", "not", "Q4", "one", "\u0663", "f\u0130ve"]
 TEXTS = st.lists(st.sampled_from(FRAGMENTS) | st.text(max_size=3), min_size=1, max_size=15).map("".join)
 
 
