@@ -9,15 +9,13 @@ from itertools import islice
 
 from cachetools import LRUCache, cached
 
-from attune_field.conflicts.dates import dates
-from attune_field.conflicts.quantities import quantities
-from attune_field.conflicts.values import Value, bounded
-from attune_field.conflicts.vocabulary import BOUNDS, CAUSES, DENIALS, FUNCTION_WORDS, HEDGES, PERIODS, SETTINGS, stem
+from attune_field.conflicts.figures import figures
+from attune_field.conflicts.values import Value
+from attune_field.conflicts.vocabulary import ATTRIBUTIONS, BOUNDS, DENIALS, FUNCTION_WORDS, HEDGES, PERIODS, stem
 from attune_field.models.pieces import sentences
 
 MOST_CLAIMS = 40
 LONGEST_CLAIM = 400
-_MOST_VALUES = 12
 _CLAIMS_REMEMBERED = 20_000
 _IDLE_BESIDE_A_BOUND = FUNCTION_WORDS | BOUNDS
 
@@ -32,12 +30,9 @@ _DEPENDENT = re.compile(
     r"|Thus|Then|So|But|And|Note|Here|In (?:this|that|the (?:first|second|former|latter)))\b"
 )
 _CAPITAL_OR_DIGIT = re.compile(r"[A-Z0-9]")
+_OF_SOME_CASES = ("Some ", "Sometimes ", "Another ", "Other ", "Others ")
+_HOLDS_A_POST = re.compile(r"\w+ (?:is (?:the|our)|owns|leads|manages) ")
 _HABIT = re.compile(r"\bused to (?:be|have)\b")
-_WORD_BEFORE = re.compile(r"([A-Za-z]+) $")
-_A_PLURAL_FOLLOWS = re.compile(r"(?: [a-z]+)? [a-z]+s\b(?<! is)(?<! was)(?<! has)")
-_LOOKS_LIKE_A_VERB = re.compile(
-    r"[a-z]+[^su]s|[A-Za-z]+ed|(?i:ran|took|cost|need|run|keep|hit|got|saw|sold|won|last|hire)"
-)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -51,12 +46,16 @@ class Claim:
     periods: frozenset[str]
     is_denial: bool
     is_hedged: bool
-    is_causal: bool
+    is_attribution: bool
     is_dependent: bool
     """It opens with a word that points at some other sentence, so alone it says little."""
 
 
-@cached(LRUCache(_CLAIMS_REMEMBERED, getsizeof=lambda found: len(found) + 1), lock=threading.Lock())
+@cached(
+    LRUCache(_CLAIMS_REMEMBERED, getsizeof=lambda found: len(found) + 1),
+    key=lambda text: (len(text), hash(text)),  # Not the text, which can be far longer than its claims.
+    lock=threading.Lock(),
+)
 def claims(text: str) -> tuple[Claim, ...]:
     """The first of a long text's claims only, so that no text costs much."""
     plain = unicodedata.normalize("NFC", text[: MOST_CLAIMS * LONGEST_CLAIM]).replace("\u2019", "'")
@@ -65,7 +64,7 @@ def claims(text: str) -> tuple[Claim, ...]:
 
 
 def claim(sentence: str) -> Claim:
-    values = _values(sentence)
+    values = figures(sentence)
     rest = sentence
     for value in values:
         rest = f"{rest[: value.start]}{' ' * len(value.text)}{rest[value.end :]}"
@@ -79,7 +78,7 @@ def claim(sentence: str) -> Claim:
         if word in DENIALS or word.endswith("n't"):
             denials += 1
         elif word not in idle or (word == "on" and _SWITCHED_ON.search(sentence)):
-            if _is_name(spelling, opens=sentence.startswith(spelling)):
+            if _is_name(spelling, opens=sentence.startswith(spelling) and not _HOLDS_A_POST.match(sentence)):
                 names.add(stem(word))
             words.setdefault(stem(word), spelling)
     denials -= any(value.is_denied for value in values)
@@ -90,8 +89,8 @@ def claim(sentence: str) -> Claim:
         values,
         periods=frozenset(lowered & PERIODS | set(_HABIT.findall(sentence))),
         is_denial=denials > 0,
-        is_hedged=not lowered.isdisjoint(HEDGES),
-        is_causal=not lowered.isdisjoint(CAUSES),
+        is_hedged=not lowered.isdisjoint(HEDGES) or sentence.startswith(_OF_SOME_CASES),
+        is_attribution=not lowered.isdisjoint(ATTRIBUTIONS),
         is_dependent=bool(_DEPENDENT.match(sentence)),
     )
 
@@ -113,28 +112,3 @@ def _statements(text: str) -> Iterator[str]:
         held = sentence
     if held:
         yield held
-
-
-def _values(sentence: str) -> tuple[Value, ...]:
-    # Where two readings start together the longer wins ("2000 MB"), and a date wins a tie ("2000").
-    readings = sorted([*dates(sentence), *quantities(sentence)], key=lambda value: (value.start, -value.end))
-    values: list[Value] = []
-    for value in readings:
-        since = values[-1].end if values else 0
-        if value.start >= since and not _is_a_label(value, sentence):
-            values.append(bounded(value, sentence, since))
-    return tuple(values[:_MOST_VALUES])
-
-
-def _is_a_label(value: Value, sentence: str) -> bool:
-    if value.dimension != "count" or not value.text.isdigit():
-        return False
-    before = _WORD_BEFORE.search(sentence[max(0, value.start - 30) : value.start])
-    if before is None or before[1].lower() in FUNCTION_WORDS:
-        return False
-    if before[1].lower() in SETTINGS:
-        return len(before[0]) == value.start
-    if before[1].islower() and _A_PLURAL_FOLLOWS.match(sentence, value.end):
-        return False
-    is_bound = bounded(value, sentence, 0).side is not None
-    return not (is_bound or _LOOKS_LIKE_A_VERB.fullmatch(before[1]))

@@ -16,21 +16,22 @@ _FREE_WORDS, _TOLL_PER_WORD, _MOST_TOLL = 5, 0.5, 2.5
 
 # Fitted by scripts/fit_leads.py.
 WEIGHTS = {
-    "base": -6.25,
-    "similarity": 5.54,
-    "covered": 2.57,
-    "surplus": -1.48,
-    "clashing": 1.22,
-    "reversed": 0.28,
-    "plans": 4.63,
-    "other_name": 1.63,
-    "other_number": -1.60,
-    "other_period": -0.31,
-    "causes": 2.74,
-    "same_subject": 0.86,
-    "summary": 0.61,
-    "dependent": -1.35,
-    "hedged": -2.33,
+    "base": -6.31,
+    "similarity": 5.67,
+    "covered": 2.04,
+    "surplus": -1.39,
+    "clashing": 1.48,
+    "reversed": 0.40,
+    "plans": 4.67,
+    "other_name": 1.42,
+    "other_number": -2.00,
+    "other_period": -0.36,
+    "attributions": 2.86,
+    "same_subject": 0.84,
+    "same_names": 1.45,
+    "summary": 0.47,
+    "dependent": -1.49,
+    "hedged": -2.23,
 }
 
 
@@ -48,7 +49,7 @@ class Lead:
         """The promise, less a toll on long prose: the model's time grows with length, and its verdicts get worse."""
         if self.signs["plans"] or self.signs["clashing"]:
             return self.promise
-        length = min(len(self.contrast.earlier.words), len(self.contrast.later.words))
+        length = min(len(each.words) for each in (self.contrast.earlier, self.contrast.later))
         return self.promise - min(_TOLL_PER_WORD * max(0, length - _FREE_WORDS), _MOST_TOLL)
 
 
@@ -99,6 +100,7 @@ def _signs(contrast: Contrast, similarity: float, plans: bool) -> dict[str, floa
     surplus = min(len(contrast.only_earlier), len(contrast.only_later))
     names = contrast.only_earlier & earlier.names, contrast.only_later & later.names
     shorter, longer = sorted((earlier.words, later.words), key=len)
+    opens_alike = next(iter(shorter), None) in contrast.shared
     return {
         "base": 1,
         "similarity": min(similarity, 0.8),  # Beyond that, a paraphrase is as likely.
@@ -110,8 +112,9 @@ def _signs(contrast: Contrast, similarity: float, plans: bool) -> dict[str, floa
         "other_name": all(names),
         "other_number": contrast.numbers_differ,
         "other_period": earlier.periods != later.periods,
-        "causes": earlier.is_causal and later.is_causal,
-        "summary": len(longer) >= 1.5 * len(shorter) and next(iter(shorter), None) in contrast.shared,
+        "attributions": earlier.is_attribution and later.is_attribution,
+        "same_names": opens_alike and not contrast.shared.isdisjoint(earlier.names & later.names),
+        "summary": len(longer) >= 1.5 * len(shorter) and opens_alike,
         "same_subject": sum(next(iter(each.words), None) in contrast.shared for each in (earlier, later)) / 2,
         "dependent": earlier.is_dependent + later.is_dependent,
         "hedged": earlier.is_hedged or later.is_hedged,

@@ -14,10 +14,11 @@ from attune_field.models.embedder import Embedder
 
 # All in log-odds, and chosen on benchmarks/conflicts.
 _LEAST_WORTH = -2.0
-_THRESHOLD = 1.0
-_SENSITIVITY_RANGE = 5.0
-_PLAIN = 2.5
-_DOUBT = 2.0
+_THRESHOLD = 1.5
+_SENSITIVITY_RANGE = 4.0
+_CONVINCED = _THRESHOLD + _SENSITIVITY_RANGE / 2  # Enough at any sensitivity.
+_DOUBT = 2.5  # A pair this near the threshold gets another look.
+_WEIGHT_OF_WORTH, _MOST_WORTH = 0.3, 2.0
 
 _LEAST_SIMILARITY = 0.35
 _UNRELATED = ("The invoice was paid late.", "Owls hunt at night.", "Restart the router.", "She sings in a choir.")
@@ -81,12 +82,12 @@ class LocalDetector:
 
     def _odds(self, lead: Lead) -> float:
         if self._entailment is None:
-            return max(_PLAIN, self._threshold) if lead.contrast.is_plain else self._threshold - _DOUBT
+            return _CONVINCED if lead.contrast.is_plain else self._threshold - _DOUBT
         longer, shorter = sorted(lead.contrast.in_like_terms(), key=len, reverse=True)
         odds = self._entailment.contradiction(longer, shorter)
-        if odds < self._threshold - _DOUBT:
-            return odds
-        return (odds + self._entailment.contradiction(shorter, longer)) / 2
+        if odds >= self._threshold - _DOUBT:
+            odds = (odds + self._entailment.contradiction(shorter, longer)) / 2
+        return odds + _WEIGHT_OF_WORTH * min(lead.worth, _MOST_WORTH)
 
     def _may_ask(self, pair: Pair) -> bool:
         is_sensitive = "SENSITIVE" in (pair.earlier.classification, pair.later.classification)
@@ -98,7 +99,7 @@ class LocalDetector:
         contradicts = self._second_opinion.contradicts(contrast.earlier.text, contrast.later.text)
         if contradicts is None:
             return odds
-        return max(odds, _PLAIN, self._threshold) if contradicts else -math.inf
+        return max(odds, _CONVINCED) if contradicts else -math.inf
 
 
 def _similarity_of_strangers(embedder: Embedder) -> float:

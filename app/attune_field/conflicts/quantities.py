@@ -10,6 +10,8 @@ from attune_field.conflicts.values import Value
 
 _ROUNDING = 0.03
 """The most that a figure is taken to be rounded by. It lets three months be 90 days, and 1 GB be 1,024 MB."""
+_OF_THE_LAST_DIGIT = 0.44
+"""Just under half, so that 23% can be 23.4% while 99.9% is not 99.95%."""
 _ROUGHNESS = 0.1
 
 _SCALES = {"k": 1e3, "K": 1e3, "M": 1e6, "B": 1e9, "bn": 1e9, "thousand": 1e3, "million": 1e6, "billion": 1e9}
@@ -35,19 +37,19 @@ _TIME = "second|sec|s|minute|min|hour|hr|h|day|night|week|month|mo|quarter|year|
 _FIGURE = re.compile(
     rf"""(?<![\w#./:@-])(?:
       (?P<version>[0-9]{{1,9}}(?:\.[0-9]{{1,9}}){{2,3}})\b
-    | (?i:(?P<half>half\ an?\ )|(?<=every\ )|(?<=for\ an\ )|(?<=for\ a\ ))(?P<span>minute|hour|day|week|month|year)\b
+    | (?ai:(?P<half>half\ an?\ )|(?<=every\ )|(?<=for\ an\ )|(?<=for\ a\ ))(?P<span>minute|hour|day|week|month|year)\b
     | (?P<period>{_any_of(_PERIODS)})(?=\s*(?:[.,;]|$|at\b|on\b|to\b))
-    | (?P<fraction>(?i:{_any_of(_FRACTIONS)}))(?=\ of\b)
+    | (?P<fraction>(?ai:{_any_of(_FRACTIONS)}))(?=\ of\b)
     | (?:(?P<currency>{_any_of(_CURRENCIES)})\ ?)?
       (?:(?P<least>{_DIGITS})%?(?:\ ?[-\u2013]\ ?|(?P<joined>\ to\ |\ and\ ))[$€£]?)?
-      (?:(?P<digits>-?{_DIGITS})(?:st|nd|rd|th)?|(?P<words>(?i:{_SMALL}))\b(?!\ of\b|\ another))
+      (?:(?P<digits>-?{_DIGITS})(?:st|nd|rd|th)?|(?P<words>(?ai:{_SMALL}))\b(?!\ of\b|\ another))
       (?:\ ?(?P<scale>{_any_of(_SCALES)}|(?(currency)m|(?!)))\b)?
       (?:[\ -]?(?P<unit>{_any_of([*UNITS, *_SHARES, *_CURRENCIES])})|x)?(?!\w|[.-][0-9])
     )""",
     re.X,
 )
 _RATE = re.compile(
-    rf"(?P<counted>(?: [A-Za-z]+){{0,2}}?)(?:(?: ?/ ?| per | an? | each | every )(?P<per>{_TIME})"
+    rf"(?: [A-Za-z]+){{0,2}}?(?:(?: ?/ ?| per | an? | each | every )(?P<per>{_TIME})"
     rf"| (?P<period>{_any_of(_PERIODS)}))\b"
 )
 _ROUGHLY = re.compile(r"(?:\b(?:about|around|roughly|approximately|nearly|almost|some)\s+|~\s*)$", re.I)
@@ -97,7 +99,7 @@ def _extent(found: re.Match[str], *, roughly: bool) -> tuple[float, float]:
     digits = (found["digits"] or str(text2num(found["words"].lower(), "en"))).replace(",", "")
     number = float(digits)
     last_digit = 10.0 ** -len(digits.partition(".")[2])
-    slack = abs(number) * _ROUGHNESS if roughly else min(0.49 * last_digit, abs(number) * _ROUNDING)
+    slack = abs(number) * _ROUGHNESS if roughly else min(_OF_THE_LAST_DIGIT * last_digit, abs(number) * _ROUNDING)
     least = float(found["least"].replace(",", "")) if found["least"] else number
     return min(least, number) - slack, max(least, number) + slack
 

@@ -24,9 +24,13 @@ FUNCTION_WORDS = _words(
     when where which while who whose why will with would yet you your"""
 )
 DENIALS = _words("not no never cannot without none nobody nothing neither nor lack lacks lacked unable incapable")
-HEDGES = _words("if unless whether when might maybe perhaps possibly sometimes some another other example alternative")
+HEDGES = _words("if unless whether might maybe perhaps possibly example alternative")
 BOUNDS = _words("exceed exceeds under over above below most least more less fewer up within between stay capped")
-CAUSES = _words("cause causes caused because due reason triggered driven blame stems originates resulted explained")
+ATTRIBUTIONS = _words(
+    """cause causes caused because due reason triggered driven blame stems originates resulted explained
+    owns owned owner leads led lead responsible responsibility charge manages managed manager maintains maintained"""
+)
+"""Words that name the cause or the owner of something. There is usually only one."""
 PERIODS = _words(
     """yesterday today tomorrow last next previous previously formerly earlier later before after originally initially
     old new again spring summer autumn winter morning afternoon evening"""
