@@ -16,22 +16,22 @@ _FREE_WORDS, _TOLL_PER_WORD, _MOST_TOLL = 5, 0.5, 2.5
 
 # Fitted by scripts/fit_leads.py.
 WEIGHTS = {
-    "base": -6.31,
-    "similarity": 5.67,
-    "covered": 2.04,
-    "surplus": -1.39,
+    "base": -6.37,
+    "similarity": 5.78,
+    "covered": 1.99,
+    "surplus": -1.40,
     "clashing": 1.48,
-    "reversed": 0.40,
-    "plans": 4.67,
-    "other_name": 1.42,
-    "other_number": -2.00,
-    "other_period": -0.36,
-    "attributions": 2.86,
-    "same_subject": 0.84,
+    "reversed": 0.45,
+    "plans": 4.65,
+    "other_name": 1.43,
+    "other_number": -2.03,
+    "other_period": -0.29,
+    "attributions": 2.84,
+    "same_subject": 0.86,
     "same_names": 1.45,
-    "summary": 0.47,
-    "dependent": -1.49,
-    "hedged": -2.23,
+    "summary": 0.45,
+    "dependent": -1.52,
+    "hedged": -2.25,
 }
 
 
@@ -46,11 +46,15 @@ class Lead:
 
     @property
     def worth(self) -> float:
-        """The promise, less a toll on long prose: the model's time grows with length, and its verdicts get worse."""
+        return self.promise - self.toll
+
+    @property
+    def toll(self) -> float:
+        """Held against two long sentences of prose: the model's time grows with length, and its verdicts get worse."""
         if self.signs["plans"] or self.signs["clashing"]:
-            return self.promise
+            return 0
         length = min(len(each.words) for each in (self.contrast.earlier, self.contrast.later))
-        return self.promise - min(_TOLL_PER_WORD * max(0, length - _FREE_WORDS), _MOST_TOLL)
+        return min(_TOLL_PER_WORD * max(0, length - _FREE_WORDS), _MOST_TOLL)
 
 
 def leads(earlier: MemoryUnit, later: MemoryUnit, similarity: float | None) -> list[Lead]:

@@ -84,10 +84,11 @@ class LocalDetector:
         if self._entailment is None:
             return _CONVINCED if lead.contrast.is_plain else self._threshold - _DOUBT
         longer, shorter = sorted(lead.contrast.in_like_terms(), key=len, reverse=True)
+        leaning = _WEIGHT_OF_WORTH * min(lead.worth, _MOST_WORTH) - lead.toll
         odds = self._entailment.contradiction(longer, shorter)
-        if odds >= self._threshold - _DOUBT:
+        if odds + leaning >= self._threshold - _DOUBT:
             odds = (odds + self._entailment.contradiction(shorter, longer)) / 2
-        return odds + _WEIGHT_OF_WORTH * min(lead.worth, _MOST_WORTH)
+        return odds + leaning
 
     def _may_ask(self, pair: Pair) -> bool:
         is_sensitive = "SENSITIVE" in (pair.earlier.classification, pair.later.classification)
