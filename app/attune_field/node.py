@@ -41,6 +41,8 @@ class Node:
     servings: Servings = field(default_factory=Servings)
     briefed: LRUCache[tuple[str, ...], list[Event]] = field(default_factory=lambda: LRUCache(1024))
     """The stale notices in the last answers, by message."""
+    fields_of_keys: LRUCache[str, str] = field(default_factory=lambda: LRUCache(4096))
+    """By their hashes, the keys that were live when last seen. It grants nothing."""
     deferred: asyncio.Event = field(default_factory=asyncio.Event)
     """Set when a unit is left for the backlog."""
     _indexes: dict[str, FieldIndex] = field(default_factory=dict)
@@ -61,6 +63,10 @@ class Node:
     def use(self, embedding: Embedding) -> None:
         self.embedding = embedding
         self._indexes.clear()  # They were built without vectors.
+
+    def loaded(self, field: str) -> FieldIndex | None:
+        """However far behind it may be."""
+        return self._indexes.get(field)
 
     def remembering(self, field: str, head: Mark) -> Reader | None:
         index = self._indexes.get(field)

@@ -116,12 +116,12 @@ def _envelope(operation: str, agent: Agent, payload: dict[str, Any]) -> dict[str
 
 
 @contextmanager
-def serving(python: Path, database_url: str) -> Iterator[Field]:
+def serving(python: Path, database_url: str, **more: str) -> Iterator[Field]:
     """Other `ATTUNE_` variables reach the server, so that settings can be compared."""
     port, token = free_port(), secrets.token_urlsafe(32)
     with tempfile.TemporaryDirectory(prefix="attune-bench-") as folder:
         settings = {"HOST": "127.0.0.1", "PORT": str(port), "DATA_DIR": folder, "REDIS_URL": ""}
-        settings |= {"DATABASE_URL": database_url, "OPERATOR_TOKEN": token}
+        settings |= {"DATABASE_URL": database_url, "OPERATOR_TOKEN": token, **more}
         environment = os.environ | {f"ATTUNE_{name}": value for name, value in settings.items()}
         log = Path(folder, "server.log")
         with log.open("wb") as output:

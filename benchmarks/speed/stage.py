@@ -29,10 +29,10 @@ class Stage:
     reload: bool
 
     def load_field(self, units: int, base: int = 0) -> str:
-        """Through batch RECORD like any client's, on top of the field of `base` units."""
+        """Through batch RECORD like any client's, on top of the field of `base` units. Detection is on later."""
 
         def fill(url: str) -> None:
-            with serving(self.python, url) as ours, ThreadPoolExecutor(2) as senders:
+            with serving(self.python, url, DETECTION="false") as ours, ThreadPoolExecutor(2) as senders:
                 batches = self._batches("the Field", base, units)
                 # Two senders, so that one batch is embedded while the other is written.
                 for sender in [senders.submit(_send, ours, batches) for _ in range(2)]:

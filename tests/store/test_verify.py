@@ -59,4 +59,4 @@ def test_tampering_is_named(honest, tmp_path, tampering, fault):
 def test_a_folder_without_a_field_is_an_error_and_stays_empty(tmp_path):
     result = verify(tmp_path)
     assert (result.exit_code, list(tmp_path.iterdir())) == (1, [])
-    assert "there is no Field" in result.stderr
+    assert "there is no Field" in str(result.exception)

@@ -1,17 +1,31 @@
 """`POST /v1/<operation>`: the routes that take the protocol's envelope."""
 
+from collections.abc import Callable, Coroutine
+from typing import Any
+
 from fastapi import APIRouter, Request, Response
+from fastapi.routing import APIRoute
 
 from attune_field.api.answers import render
 from attune_field.api.description import AS_AGENT, MESSAGES, RECORD_BATCH, WRITING, described
-from attune_field.api.requests import base_url, caller_of, json_body
+from attune_field.api.requests import base_url, caller_of, json_body, node_of, token_of
+from attune_field.operations.anticipation import anticipate_attune
 from attune_field.operations.catalogue import OPERATIONS, Operation
 from attune_field.operations.record import record_batch
+from attune_field.security.tokens import digest
 from attune_protocol import errors
 from attune_protocol.record import Batch, BatchAnswer
 from attune_protocol.validation import parse
 
-router = APIRouter(prefix="/v1", tags=["operations"])
+
+class _BareRoute(APIRoute):
+    """These routes read their own requests, so FastAPI has only to describe them."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        return self.endpoint
+
+
+router = APIRouter(prefix="/v1", tags=["operations"], route_class=_BareRoute)
 
 _REFUSALS: dict[str, tuple[type[errors.AttuneError], ...]] = {
     "REGISTER": (*WRITING, errors.AgentIdTaken, errors.Forbidden, errors.UnsupportedOperation),
@@ -41,8 +55,13 @@ def _serve(operation: Operation) -> None:
 
     @router.post(f"/{name}", summary=operation.summary, **description)
     async def perform(request: Request) -> Response:
-        caller = await caller_of(request)
-        return render(await operation.perform(caller, await json_body(request), base_url(request)))
+        node = node_of(request)
+        if operation.name == "ATTUNE" and (field := node.fields_of_keys.get(digest(token_of(request) or ""))):
+            anticipate_attune(node, field, message := await json_body(request))
+            caller = await caller_of(request)
+        else:
+            caller, message = await caller_of(request), await json_body(request)
+        return render(await operation.perform(caller, message, base_url(request) if name == "subscribe" else ""))
 
 
 @router.post("/record/batch", summary="Record many units", **described("record_batch", BatchAnswer, body=RECORD_BATCH))

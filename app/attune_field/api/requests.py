@@ -25,9 +25,13 @@ def screen_url(connection: HTTPConnection) -> None:
     screen({**connection.query_params, **connection.path_params}, node_of(connection).settings)
 
 
-async def caller_of(connection: HTTPConnection) -> Caller:
+def token_of(connection: HTTPConnection) -> str | None:
     scheme, _, token = connection.headers.get("authorization", "").partition(" ")
-    caller = await authenticate(node_of(connection), token.strip() if scheme.lower() == "bearer" else None)
+    return token.strip() if scheme.lower() == "bearer" else None
+
+
+async def caller_of(connection: HTTPConnection) -> Caller:
+    caller = await authenticate(node_of(connection), token_of(connection))
     screen_url(connection)
     return caller
 

@@ -1,9 +1,11 @@
 """Run the application under uvicorn."""
 
 import asyncio
+import gc
 import logging
 import signal
 import socket
+import sys
 from contextlib import suppress
 
 import uvicorn
@@ -25,6 +27,9 @@ def serve(settings: Settings) -> None:
     logging.getLogger("attune_field").setLevel(logging.INFO)
     # uvicorn raises the signal again when it has stopped. By default SIGTERM would then end the process on the spot.
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    # A model's thread needs the interpreter for a moment between its runs, and by default would wait 5 ms for it.
+    sys.setswitchinterval(0.0002)
+    gc.set_threshold(20_000)  # A request makes hundreds of objects, and next to no cycles.
     loop_factory = uvicorn.Config("", log_config=None).get_loop_factory()
     with (
         _listen(settings) as listener,

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -102,9 +102,6 @@ class FieldIndex:
     def label(self, unit_id: str) -> Label:
         space, row = self.locate(unit_id)
         return space.label(row)
-
-    def authors(self, session_ids: Iterable[str | None], sees: Callable[[Label], bool]) -> set[str]:
-        return {label.author for space in self.spaces_of(session_ids) for label in space.labels if sees(label)}
 
     def _take(self, events: list[Event], stored: dict[str, StoredUnit]) -> None:
         purged: defaultdict[Space, set[int]] = defaultdict(set)

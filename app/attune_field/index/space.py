@@ -64,7 +64,7 @@ class Space:
         self.label_of = Column(np.int32)
         self.author = Column(np.int32)
         self.author_counts = Column(np.intp)
-        self._authors: dict[str, int] = {}
+        self.authors: dict[str, int] = {}
         self._label_places: dict[Label, int] = {}
 
         self.latest_terms: defaultdict[str, deque[tuple[int, list[str]]]] = defaultdict(lambda: deque(maxlen=_LATEST))
@@ -139,7 +139,7 @@ class Space:
         return np.array(passed).take(self.label_of.values)
 
     def by(self, author: str) -> Mask:
-        mask: Mask = self.author.values == self._authors.get(author, -1)
+        mask: Mask = self.author.values == self.authors.get(author, -1)
         return mask
 
     def size_at(self, epoch: int) -> int:
@@ -151,7 +151,7 @@ class Space:
         if place == len(self.labels):
             self.labels.append(label)
         self.label_of.append(place)
-        author = self._authors.setdefault(label.author, len(self._authors))
+        author = self.authors.setdefault(label.author, len(self.authors))
         self.author.append(author)
         _count(self.author_counts, author)
 

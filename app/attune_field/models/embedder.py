@@ -28,6 +28,8 @@ _WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onn
 _INPUTS = {"input_ids", "attention_mask", "token_type_ids", "position_ids"}
 _SENTENCE_OUTPUT = "sentence_embedding"
 _TOKENS_PER_RUN = 512
+_SHORT_RUN = 24
+_SMALL_MODEL = 50_000_000
 
 
 class Embedder(Protocol):
@@ -59,6 +61,9 @@ class OnnxEmbedder:
         self._tokenizer, self._prefixes = tokenizer.compile(), prefixes
 
         self._session = _open(weights, threads)
+        # One short text gains nothing from more threads, which would only take cores from the rest of the request.
+        small = weights.stat().st_size < _SMALL_MODEL and not any(weights.parent.glob(f"{weights.name}?data"))
+        self._lone_session = _open(weights, 1) if small and threads is None else self._session
         self._inputs = {each.name for each in self._session.get_inputs()}
         if unknown := self._inputs - _INPUTS:
             raise ValueError(f"{source} is not a text embedder: it needs {min(unknown)}")
@@ -87,7 +92,8 @@ class OnnxEmbedder:
         feed = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
         if "position_ids" in self._inputs:
             feed["position_ids"] = mask.cumsum(axis=1) - 1
-        states = self._session.run([self._output], {name: feed[name] for name in self._inputs})[0]
+        session = self._lone_session if ids.size <= _SHORT_RUN else self._session
+        states = session.run([self._output], {name: feed[name] for name in self._inputs})[0]
         return normalise(_pooled(states.astype(np.float32, copy=False), mask, self._pooling))
 
 

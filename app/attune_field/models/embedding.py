@@ -3,7 +3,8 @@
 import asyncio
 import logging
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from typing import Protocol
 
@@ -51,8 +52,18 @@ class Embedding:
         self._recording = ThreadPoolExecutor(2, "embed-recording")
         # Roles, interests and purposes come again and again. A text that is asked may embed unlike one that is stored.
         self._recent: LRUCache[tuple[bool, str], Vectors] = LRUCache(4096)
+        self._expected: LRUCache[str, Future[Vectors]] = LRUCache(256)
+
+    def expect(self, question: str) -> None:
+        """Start on a text that is about to be asked for."""
+        if (True, question) not in self._recent and question not in self._expected:
+            self._expected[question] = self._asking.submit(self.embedder.embed, [question[:_LONGEST_TEXT]], query=True)
 
     async def of_questions(self, texts: Sequence[str]) -> Vectors | None:
+        for text in texts:
+            if started := self._expected.pop(text, None):
+                with suppress(Exception):  # It is tried again below, where a failure is dealt with.
+                    self._recent[True, text] = (await asyncio.wrap_future(started))[0]
         found = await self._embed([text[:_LONGEST_TEXT] for text in texts], [], query=True)
         return np.stack(found) if found else None
 

@@ -109,7 +109,9 @@ async def identify(node: Node, token_hash: str) -> Caller:
     is_operator = hmac.compare_digest(token_hash, digest(node.operator_token))
     found = await keys.live(node.store.database, OPERATOR if is_operator else token_hash)
     if found is None:
+        node.fields_of_keys.pop(token_hash, None)
         raise Unauthenticated("the key is unknown or revoked")
+    node.fields_of_keys[token_hash] = found[0].field
     if not node.ready.is_set():
         raise Unavailable("the Field is loading its models")
     return Caller(node, *found, token_hash)

@@ -5,6 +5,7 @@ from attune_field.operations.outlook import Outlook, need_of
 from attune_field.operations.stale_notices import Briefing
 from attune_field.operations.staleness import write_servings
 from attune_field.ranking.budget import pack
+from attune_field.ranking.groundwork import Groundwork
 from attune_field.ranking.selection import Selector
 from attune_field.security.screening import check_limit
 from attune_field.store import log
@@ -22,22 +23,24 @@ async def attune(call: Call, payload: AttunePayload) -> AttuneAnswer:
     check_limit("scope.interests", len(scope.interests or ()), node.settings.max_interests)
     index = await call.caller.index()
     actor = await call.actor(index.db, Authority.OBSERVER)
-    authors = index.authors(actor.sessions, actor.viewer.sees)
-    need = await node.embed(need_of(index, actor, scope).with_hint(payload.context_hint, authors))
+    outlook = Outlook(index, actor, scope.as_of_epoch, archived=scope.include_archived)
+    authors = {author for view in outlook.views for author in view.authors}
+    need = need_of(index, actor, scope).with_hint(payload.context_hint, authors)
+    for view in outlook.views:
+        Groundwork.of(need, view)  # While the model is at work on the hint.
+    need = await node.embed(need)
 
     if node.servings.any_before(index.db.field, index.last_change):
         await write_servings(node, index.db.field)  # Else this answer could lack a notice that is due.
         await index.catch_up(await log.head(index.db))
     await index.catch_up(index.mark)  # Another request may have left it half way through a write.
-    mark = index.mark
+    if outlook.mark is not index.mark:
+        outlook = Outlook(index, actor, scope.as_of_epoch, archived=scope.include_archived)
     briefing = Briefing(call, actor, index, scope.max_tokens)
-    outlook = Outlook(index, actor, scope.as_of_epoch)
     since = max(payload.since_epoch or 0, scope.since_epoch or 0)
     finished = index.board(actor.session_id).finished(outlook.epoch) if scope.temporal_layers else ()
     selector = Selector(node.ranker, need, scope, since, outlook.conflicts_over, finished)
-    selection = selector.select(
-        outlook.views(archived=scope.include_archived), scope.max_units + (_SPARE_CANDIDATES if scope.max_tokens else 0)
-    )
+    selection = selector.select(outlook.views, scope.max_units + (_SPARE_CANDIDATES if scope.max_tokens else 0))
     own = outlook.own_conflicts()
     packed = pack(
         await outlook.candidates(selection.picks),
@@ -50,7 +53,7 @@ async def attune(call: Call, payload: AttunePayload) -> AttuneAnswer:
     )
 
     node.servings.note(
-        index.db.field, actor.id, mark, (each.memory_unit.id for each in packed.record), briefing.deliver()
+        index.db.field, actor.id, outlook.mark, (each.memory_unit.id for each in packed.record), briefing.deliver()
     )
 
     given = len(packed.record)

@@ -59,7 +59,7 @@ def _in_scope(index: FieldIndex, actor: Actor, before: int | None) -> tuple[list
     """The units that could be in a conflict, and their epochs, the newest first."""
     ids: list[str] = []
     epochs = []
-    for view in Outlook(index, actor).views():
+    for view in Outlook(index, actor).views:
         rows = np.flatnonzero(asserting(view)[: None if before is None else view.space.size_at(before - 1)])
         ids += map(view.space.ids.__getitem__, rows.tolist())
         epochs += view.space.epoch.values[rows].tolist()

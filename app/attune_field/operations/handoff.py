@@ -85,7 +85,7 @@ async def _context(call: Call, accepted: HandoffAnswer, max_tokens: int | None) 
     scope = Scope(role=actor.agent.role, max_units=_MOST_ESSENTIAL, active_task_id=task.id, include_own=True)
     need = await node.embed(need_of(index, actor, scope).with_hint(task.title, ()))
     await index.catch_up(index.mark)
-    outlook, mark = Outlook(index, actor, accepted.epoch), index.mark
+    outlook = Outlook(index, actor, accepted.epoch)
 
     def essential(view: View) -> Mask:
         space = view.space
@@ -96,7 +96,7 @@ async def _context(call: Call, accepted: HandoffAnswer, max_tokens: int | None) 
 
     selector = Selector(node.ranker, need, scope, 0, outlook.conflicts_over)
     selections = [
-        (replace(selector, within=within).select(outlook.views(), most), most)
+        (replace(selector, within=within).select(outlook.views, most), most)
         for within, most in (
             (essential, _MOST_ESSENTIAL),
             (lambda view: of_tasks(view, [task.id]) & ~essential(view), _MOST_OTHERS),
@@ -113,7 +113,7 @@ async def _context(call: Call, accepted: HandoffAnswer, max_tokens: int | None) 
         )
         record, conflicts, used = record + packed.record, conflicts + packed.conflicts, used + packed.tokens_used
 
-    node.servings.note(index.db.field, actor.id, mark, (each.memory_unit.id for each in record))
+    node.servings.note(index.db.field, actor.id, outlook.mark, (each.memory_unit.id for each in record))
     available = sum(selection.available for selection, _ in selections)
     return AttuneAnswer(
         record=sorted(record, key=lambda entry: -entry.relevance_score),

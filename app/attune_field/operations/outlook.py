@@ -24,13 +24,15 @@ def need_of(index: FieldIndex, actor: Actor, scope: Scope) -> Need:
 
 
 class Outlook:
-    def __init__(self, index: FieldIndex, actor: Actor, as_of_epoch: int | None = None) -> None:
+    def __init__(
+        self, index: FieldIndex, actor: Actor, as_of_epoch: int | None = None, *, archived: bool = False
+    ) -> None:
         self.index, self._actor, self._viewer = index, actor, actor.viewer
+        self.mark = index.mark
         self.epoch = index.mark.epoch if as_of_epoch is None else min(index.mark.epoch, as_of_epoch)
-
-    def views(self, *, archived: bool = False) -> list[View]:
-        spaces = self.index.spaces_of(self._actor.sessions)
-        return [View(space, self._viewer.sees, self.epoch, archived=archived) for space in spaces]
+        self.views = [
+            View(space, actor.viewer.sees, self.epoch, archived=archived) for space in index.spaces_of(actor.sessions)
+        ]
 
     def own_conflicts(self) -> list[str]:
         return self._open(self.index.disputes_of.get(self._actor.id, ()))

@@ -7,28 +7,30 @@ import numpy as np
 from numpy.typing import NDArray
 
 from attune_field.index.column import Scores
+from attune_field.index.keywords import Postings
 from attune_field.ranking.view import View
 
 _K1 = 1.2
 _B = 0.6
 
 
+def rarity(view: View, postings: Postings, terms: int) -> Scores:
+    holders = np.bincount(postings.terms, minlength=terms)
+    rarities: Scores = np.log1p((view.count + 1) / (holders + 1), dtype=np.float32)
+    return rarities
+
+
 class KeywordMatch:
     def __init__(self, view: View, terms: Sequence[str]) -> None:
         self._view, self.terms = view, terms
-        self.postings = view.space.keywords.find(terms, view.filter)
-        holders = np.bincount(self.postings.terms, minlength=len(terms))
-        self.rarity: Scores = np.log1p((view.count + 1) / (holders + 1))
+        self.postings = places, rows, counts = view.space.keywords.find(terms, view.filter)
+        self.rarity = rarity(view, self.postings, len(terms))
         self.shares: Scores = self.rarity / (self.rarity.sum() or 1)
-
-    @cached_property
-    def scores(self) -> Scores:
+        lengths, times = view.space.keywords.lengths.values, counts.astype(np.float32)
+        damping = _K1 * (1 - _B) + (_K1 * _B / view.mean_length) * lengths[rows]
+        self.scores: Scores = np.zeros(len(lengths), np.float32)
         """For every row of the space."""
-        terms, rows, counts = self.postings
-        lengths = self._view.space.keywords.lengths.values
-        damping = _K1 * (1 - _B) + (_K1 * _B / self._view.mean_length) * lengths[rows]
-        worth = ((_K1 + 1) * self.shares)[terms] * counts / (counts + damping)
-        return np.bincount(rows, worth, len(lengths)).astype(np.float32)
+        np.add.at(self.scores, rows, ((_K1 + 1) * self.shares)[places] * times / (times + damping))
 
     @cached_property
     def held(self) -> NDArray[np.uint64]:

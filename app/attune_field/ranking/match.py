@@ -6,7 +6,7 @@ import numpy as np
 
 from attune_field.index.column import Rows, Scores
 from attune_field.index.vectors import Probes
-from attune_field.ranking.keywords import KeywordMatch
+from attune_field.ranking.groundwork import Groundwork
 from attune_field.ranking.need import Need
 from attune_field.ranking.view import View
 
@@ -22,7 +22,8 @@ class Matcher:
 
     def __init__(self, need: Need, view: View) -> None:
         self.need, self.view = need, view
-        self.keywords = [KeywordMatch(view, list(topic.words)) for topic in need.topics]
+        self.groundwork = Groundwork.of(need, view)
+        self.keywords = self.groundwork.keywords
         self.vectors = None if need.vectors is None else view.space.vectors
         self.all_topics = self.leading = None
         """The leading topics are the hint, or without one all of them."""

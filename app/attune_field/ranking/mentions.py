@@ -10,10 +10,11 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from attune_field.index.column import Scores
+from attune_field.index.column import Mask, Scores
 from attune_field.index.traits import MONTHS
 
 _DAY = 86400
+_YEAR_DAYS = 365.2425
 _MONTH = "(?P<month>" + "|".join(f"{name[:3]}(?:{name[3:]})?" for name in MONTHS) + r"|sept)\b\.?"
 _DATE = r"(?P<day>[0-3]?\d)(?:st|nd|rd|th)?\b"
 _YEAR = r"(?P<year>(?:19|20)\d\d)\b"
@@ -44,12 +45,18 @@ class Period:
 
     def nearness(self, moments: NDArray[np.float64]) -> Scores:
         """People tell of things afterwards, so it fades more slowly after the period than before it."""
-        since = (moments - self.start.timestamp()) / _DAY
-        if self.any_year:
-            since = (since + 90) % 365.2425 - 90
+        since = self._days_into(moments)
         sharpness = 1 if self.days < 28 else 0.7 if self.days < 365 else 0.3
         nearness: Scores = sharpness * np.exp(np.minimum(since / 2, 0) + np.minimum((self.days - since) / 7, 0))
         return nearness
+
+    def around(self, moments: NDArray[np.float64]) -> Mask:
+        since = self._days_into(moments)
+        return (since > -3) & (since < self.days + 10)
+
+    def _days_into(self, moments: NDArray[np.float64]) -> Scores:
+        since = (moments - self.start.timestamp()).astype(np.float32) / _DAY
+        return since - _YEAR_DAYS * np.floor((since + 90) / _YEAR_DAYS) if self.any_year else since
 
 
 @dataclass(frozen=True)

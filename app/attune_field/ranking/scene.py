@@ -7,17 +7,15 @@ import numpy as np
 from attune_field.index.column import Mask, Rows, Scores
 from attune_field.index.links import Ties
 from attune_field.index.space import NO_ROW
-from attune_field.ranking.keywords import KeywordMatch
 from attune_field.ranking.match import Match, Matcher
 from attune_field.ranking.view import View
-
-_RARE = 200
 
 
 class Scene:
     def __init__(self, matcher: Matcher, rows: Rows) -> None:
         self.matcher, self.rows = matcher, rows
         self.need, self.view, self.space = matcher.need, matcher.view, matcher.view.space
+        self.own = matcher.groundwork.own
         self.match = Match(matcher, rows)
 
     @cached_property
@@ -47,22 +45,6 @@ class Scene:
         rest = np.flatnonzero(others)
         fit[rest], fit[self.rows] = self.matcher.fit(rest), self.match.fit
         return fit
-
-    @cached_property
-    def own(self) -> Mask:
-        """The live rows of the agent itself."""
-        return self.space.by(self.need.agent_id) & self.view.live
-
-    @cached_property
-    def latest_own(self) -> dict[int, list[str]]:
-        """The last few of those rows, each with its terms."""
-        return {row: terms for row, terms in self.space.latest_terms.get(self.need.agent_id, ()) if self.view.live[row]}
-
-    @cached_property
-    def own_terms(self) -> KeywordMatch:
-        """The rare terms of its latest units."""
-        terms = dict.fromkeys(term for each in self.latest_own.values() for term in each)
-        return KeywordMatch(self.view, self.space.keywords.rare(list(terms), self.view.filter, _RARE))
 
     def author(self, row: int) -> str:
         return self.space.label(row).author

@@ -69,7 +69,7 @@ class Selector:
         scores, passed = self._passed(ranking)
         order = passed[np.lexsort((-passed, -scores[passed]))]
         binding = self._binding(view, ranking)
-        places = [*order[:count].tolist(), *order[count:][binding[order[count:]]][: 1 + count // 3].tolist()]
+        places = [*order[:count].tolist(), *order[count:][binding[order[count:]]][: max(1, count // 3)].tolist()]
         selection.available += len(passed) if self.scope.relevance_threshold else len(rows)
         for place, pick in zip(places, _picks(view, ranking, scores, places), strict=True):
             selection.picks.append(pick._replace(repeats=repeats.get(ranking.rows[place], 1), binding=binding[place]))

@@ -13,9 +13,9 @@ from attune_field.ranking.scoping import of_tasks
 SCORED_WHOLE = 1000
 """Up to so many rows are all scored."""
 
-_LEAST = 40
-_BY_MEANING = 8
-_BY_KEYWORD = 3
+_LEAST = 30
+_BY_MEANING = 6
+_BY_KEYWORD = 2
 
 
 def shortlist(matcher: Matcher, rows: Rows, best: int) -> Rows:
@@ -40,7 +40,7 @@ def _narrower(matcher: Matcher, asked: Mask) -> list[Mask]:
     if need.authors:
         sets.append(asked & space.where(lambda label: label.author in need.authors))
     if need.period:
-        sets.append(asked & (need.period.nearness(space.happened.values) > 0.25))
+        sets.append(asked & need.period.around(space.happened.values))
     return sets
 
 

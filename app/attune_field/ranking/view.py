@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from itertools import compress
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +17,8 @@ class View:
 
     def __init__(self, space: Space, sees: Callable[[Label], bool], epoch: int, *, archived: bool = False) -> None:
         self.space, self.sees, self.epoch = space, sees, epoch
+        self.memo: dict[Any, Any] = {}
+        """For work that is good as long as the view is."""
         self.size = space.size_at(epoch)
         self.readable = space.where(sees)
         self.readable[self.size :] = False
@@ -48,6 +52,10 @@ class View:
         if self.filter is None:
             return self.space.author_counts.values
         return np.bincount(self.space.author.values[self.filter], minlength=len(self.space.author_counts))
+
+    @property
+    def authors(self) -> list[str]:
+        return list(compress(self.space.authors, self.author_counts.tolist()))
 
     def mask_of(self, rows: Rows) -> Mask:
         mask = np.zeros(len(self.space), np.bool_)

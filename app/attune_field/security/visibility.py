@@ -20,7 +20,7 @@ class Viewer:
 
     def sees(self, *labels: Label) -> bool:
         """Something derived from several units, such as a conflict, is seen only by those who see them all."""
-        return all(self.sees_session(label.session_id) and self._is_cleared(label) for label in labels)
+        return all(map(self._sees_one, labels))
 
     def sees_session(self, session_id: str | None) -> bool:
         return self.sessions is None or session_id in self.sessions
@@ -29,9 +29,10 @@ class Viewer:
         """Tasks are not inherited."""
         return self.sessions is None or session_id == self.sessions[0]
 
-    def _is_cleared(self, label: Label) -> bool:
-        shown = self.types is None or label.type in self.types
-        return label.author == self.agent_id or (shown and self.authority >= _CLEARANCE[label.classification])
+    def _sees_one(self, label: Label) -> bool:
+        session_id, classification, author, kind = label
+        cleared = self.authority >= _CLEARANCE[classification] and (self.types is None or kind in self.types)
+        return (cleared or author == self.agent_id) and self.sees_session(session_id)
 
 
 ANYONE = Viewer(agent_id=None, authority=Authority.AUDIT, sessions=(None,))

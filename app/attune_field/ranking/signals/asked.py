@@ -32,10 +32,13 @@ def keywords(scene: Scene) -> Scores:
 
 
 def why_keywords(scene: Scene, place: int) -> str:
-    spelt, hint = scene.need.topics[0].words, scene.need.topics[0].text
-    words = list(dict.fromkeys(spelt[term] for term in scene.matcher.keywords[0].in_row(scene.rows[place])))
-    whole = [word for word in words if not any(word in other for other in words if other != word)]
-    return f"mentions {listed([quoted(word) for word in sorted(whole[:3], key=hint.find)])}"
+    topic = scene.need.topics[0]
+    words: list[str] = []
+    for term in scene.matcher.keywords[0].in_row(scene.rows[place]):
+        # Of a compound and its parts, only the compound.
+        if not any(topic.words[term] in word for word in words):
+            words = [*(word for word in words if word not in topic.words[term]), topic.words[term]]
+    return f"mentions {listed([quoted(word) for word in sorted(words[:3], key=topic.text.find)])}"
 
 
 def role(scene: Scene) -> Scores:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from attune_field.index.column import Rows, Scores
-from attune_field.index.space import NO_ROW, NO_TASK
+from attune_field.index.space import NO_ROW
 from attune_field.index.traits import Trait
 from attune_field.ranking.scene import Scene
 
@@ -45,16 +45,11 @@ def setting(scene: Scene) -> Scores:
 
 
 def task_words(scene: Scene) -> Scores | None:
-    """How much of the hint is somewhere in the unit's task. A large task holds every word, and so counts for less."""
-    task, hint = scene.space.task.values, scene.matcher.keywords[0]
-    if len(scene.space.tasks) == 1:
+    """A large task holds every word, and so counts for less."""
+    coverage, tasks = scene.matcher.groundwork.task_coverage, scene.space.task.values[scene.rows]
+    if coverage is None:
         return None
-    held = np.zeros((len(scene.space.tasks), len(hint.terms)), np.bool_)
-    held[task[hint.postings.rows], hint.postings.terms] = True
-    held[NO_TASK] = False
-    tasks = task[scene.rows]
-    sizes = np.maximum(scene.view.task_sizes[tasks], _SMALL_TASK)
-    covered: Scores = (held[tasks] * hint.shares).sum(axis=1) * _SMALL_TASK / sizes
+    covered: Scores = coverage[tasks] * _SMALL_TASK / np.maximum(scene.view.task_sizes[tasks], _SMALL_TASK)
     return covered
 
 

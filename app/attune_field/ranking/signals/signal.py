@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from attune_field.index.column import Mask, Scores
 from attune_field.ranking.scene import Scene
@@ -25,6 +26,7 @@ def listed(items: Sequence[str]) -> str:
     return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"
 
 
+@lru_cache(maxsize=1024)
 def quoted(text: str) -> str:
     text = " ".join(text.split())
     return f"'{text[:40]}{'…' if len(text) > 40 else ''}'"

@@ -1,12 +1,8 @@
 """Signals of the agent's own work: its task, and what it has recorded."""
 
-import math
-
 import numpy as np
 
 from attune_field.index.column import Mask, Scores
-from attune_field.index.space import NO_TASK
-from attune_field.index.vectors import Probes
 from attune_field.ranking.match import above
 from attune_field.ranking.scene import Scene
 from attune_field.ranking.signals.signal import quoted
@@ -19,10 +15,11 @@ def task(scene: Scene) -> Scores | None:
     need, tasks = scene.need, scene.space.tasks
     if not need.task_id:
         return None
-    found = scene.space.task.values[scene.rows]
-    earlier = np.isin(found, [tasks[each] for each in need.prerequisites if each in tasks])
-    nearness: Scores = np.maximum(found == tasks.get(need.task_id, -1), _PREREQUISITE * earlier)
-    return nearness
+    nearness = np.zeros(len(tasks), np.float32)
+    nearness[[tasks[each] for each in need.prerequisites if each in tasks]] = _PREREQUISITE
+    if need.task_id in tasks:
+        nearness[tasks[need.task_id]] = 1
+    return nearness.take(scene.space.task.values[scene.rows])
 
 
 def why_task(scene: Scene, place: int) -> str:
@@ -32,45 +29,29 @@ def why_task(scene: Scene, place: int) -> str:
 
 
 def own_links(scene: Scene) -> Mask | None:
-    if not _has_recorded(scene):
+    if not scene.own:
         return None
     linked = np.zeros(len(scene.rows), np.bool_)
-    linked[scene.ties.near[scene.own[scene.ties.far]]] = True
-    return linked & _of_others(scene)
+    linked[scene.ties.near[scene.own.rows[scene.ties.far]]] = True
+    linked[scene.own.rows[scene.rows]] = False
+    return linked
 
 
 def own_tasks(scene: Scene) -> Scores | None:
-    """How much of the unit's task the agent wrote."""
-    if not _has_recorded(scene):
-        return None
-    column, sizes = scene.space.task.values, scene.view.task_sizes
-    written = np.bincount(column[scene.own], minlength=len(sizes))
-    written[NO_TASK] = 0
-    return (written / np.maximum(sizes, 1))[column[scene.rows]] * _of_others(scene)
+    return _of_others(scene, scene.own.task_shares[scene.space.task.values[scene.rows]]) if scene.own else None
 
 
 def own_words(scene: Scene) -> Scores | None:
-    """Names and rare words that the unit has in common with the agent's latest."""
-    if not _has_recorded(scene):
-        return None
-    own = scene.own_terms
-    shared = np.bincount(own.postings.rows, own.rarity[own.postings.terms], len(scene.space))[scene.rows]
-    rarest = math.log(scene.view.count + 2)
-    return -np.expm1(-shared / rarest / _TERMS_THAT_TELL) * _of_others(scene)
+    return _of_others(scene, -np.expm1(scene.own.shared_terms[scene.rows] / -_TERMS_THAT_TELL)) if scene.own else None
 
 
 def own_topics(scene: Scene) -> Scores | None:
     """How near in meaning it is to one of the agent's latest units."""
-    vectors = scene.matcher.vectors
-    if vectors is None or not scene.latest_own:
+    if not (scene.own and scene.own.gists and scene.matcher.vectors):
         return None
-    nearest = vectors.to_content(Probes(vectors.gists(np.array(list(scene.latest_own)))), scene.rows).max(axis=0)
-    return above(scene.need.floor, nearest) * _of_others(scene)
+    nearest = scene.matcher.vectors.to_content(scene.own.gists, scene.rows).max(axis=0)
+    return _of_others(scene, above(scene.need.floor, nearest))
 
 
-def _has_recorded(scene: Scene) -> bool:
-    return bool(scene.latest_own)
-
-
-def _of_others(scene: Scene) -> Mask:
-    return ~scene.own[scene.rows]
+def _of_others(scene: Scene, values: Scores) -> Scores:
+    return np.where(scene.own.rows[scene.rows], 0, values) if scene.own else values
