@@ -14,6 +14,7 @@ ENV ATTUNE_HOST=0.0.0.0
 ENV ATTUNE_PORT=8420
 ENV ATTUNE_DATA_DIR=/data
 ENV HF_HOME=/models
+ENV XDG_CACHE_HOME=/models
 # By number, so that an orchestrator can tell that it is not root.
 USER 10001
 VOLUME ["/data", "/models"]

@@ -3,12 +3,24 @@
 import asyncio
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import compress
+from typing import TypeVar
 
 from attune_field.conflicts.detector import Clash, Detector, Pair
 
 logger = logging.getLogger(__name__)
+
+
+T = TypeVar("T")
+
+_MOST_PROMPTLY = 2
+PATIENT_THREADS = 2
+
+
+class Crowded(Exception):
+    """A unit has so many look-alikes that a RECORD should not wait for their verdicts."""
 
 
 class Judging:
@@ -16,7 +28,7 @@ class Judging:
         self.detector = detector
         # Two lanes, so that no RECORD waits behind the backlog.
         self._prompt = ThreadPoolExecutor(2, "judge-prompt")
-        self._patient = ThreadPoolExecutor(1, "judge-patient")
+        self._patient = ThreadPoolExecutor(PATIENT_THREADS, "judge-patient")
 
     async def verdicts(self, pairs: Sequence[Pair], deadline: float | None = None) -> list[Clash | None]:
         """With a `deadline`, by the monotonic clock, the thread gives up soon after it has passed."""
@@ -30,16 +42,21 @@ class Judging:
             lane.shutdown(wait=False, cancel_futures=True)
 
     def _judge(self, pairs: Sequence[Pair], deadline: float | None) -> list[Clash | None]:
+        suspected = [_guarded(self.detector.suspects, pair) for pair in pairs]
+        if deadline and len({pair.earlier.content for pair in compress(pairs, suspected)}) > _MOST_PROMPTLY:
+            raise Crowded
         verdicts = []
-        for pair in pairs:
-            if deadline is not None and time.monotonic() > deadline:
+        for pair, is_suspected in zip(pairs, suspected, strict=True):
+            if deadline and time.monotonic() > deadline:
                 raise TimeoutError
-            try:
-                verdicts.append(self.detector.judge([pair])[0] if self.detector.suspects(pair) else None)
-            except Exception as error:  # One pair must not hold up all that come after it.
-                # Not the error's message, which may quote them.
-                logger.warning(
-                    "Could not judge %s against %s: %s", pair.later.id, pair.earlier.id, type(error).__name__
-                )
-                verdicts.append(None)
+            verdicts.append(_guarded(lambda pair: self.detector.judge([pair])[0], pair) if is_suspected else None)
         return verdicts
+
+
+def _guarded(step: Callable[[Pair], T], pair: Pair) -> T | None:
+    """One pair must not hold up all that come after it."""
+    try:
+        return step(pair)
+    except Exception as error:  # Its message may quote them.
+        logger.warning("Could not judge %s against %s: %s", pair.later.id, pair.earlier.id, type(error).__name__)
+        return None

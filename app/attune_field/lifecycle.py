@@ -28,7 +28,7 @@ _CLOSING_SECONDS = 2
 async def running(settings: Settings, load_embedder: LoadEmbedder = chosen_embedder) -> AsyncIterator[Node]:
     """Yields once the store is open. The models load behind that, and then `node.ready` is set."""
     async with AsyncExitStack() as stack:
-        ranker, detector = chosen_ranker(settings), chosen_detector(settings, None, None)
+        ranker, detector = chosen_ranker(settings), chosen_detector(settings, None)
         operator_token, wakeups = _prepare_data_dir(settings), Wakeups()
         store = Store(Database.of(settings))
         stack.push_async_callback(store.close)

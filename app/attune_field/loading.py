@@ -30,10 +30,10 @@ _WITHOUT = {
 }
 
 
-def chosen_detector(settings: Settings, entailment: OnnxEntailment | None, embedder: Embedder | None) -> Detector:
+def chosen_detector(settings: Settings, entailment: OnnxEntailment | None, floor: float = 0) -> Detector:
     url = settings.opinion_url
     opinion = EndpointOpinion(url, settings.opinion_model, key=settings.opinion_key) if url else None
-    local = LocalDetector(entailment, sensitivity=settings.sensitivity, embedder=embedder, second_opinion=opinion)
+    local = LocalDetector(entailment, sensitivity=settings.sensitivity, floor=floor, second_opinion=opinion)
     return plugin("detectors", settings.detector)(local) if settings.detector else local
 
 
@@ -57,8 +57,8 @@ async def load_models(node: Node, load_embedder: LoadEmbedder) -> None:
 
 
 async def _equip(node: Node, entailment: OnnxEntailment | None) -> None:
-    embedder = node.embedding.embedder if node.embedding else None
-    if detector := await _try(node, "detector", lambda: chosen_detector(node.settings, entailment, embedder)):
+    floor = node.embedding.floor if node.embedding else 0
+    if detector := await _try(node, "detector", lambda: chosen_detector(node.settings, entailment, floor)):
         node.judging.detector = detector
 
 

@@ -68,9 +68,9 @@ class Node:
         """However far behind it may be."""
         return self._indexes.get(field)
 
-    def remembering(self, field: str, head: Mark) -> Reader | None:
+    def remembering(self, field: str, head_hash: str) -> Reader | None:
         index = self._indexes.get(field)
-        return index.db if index and index.mark.hash == head.hash else None
+        return index.db if index and index.mark.hash == head_hash else None
 
     async def index(self, field: str, head: Mark) -> FieldIndex:
         """The field's index, holding the log at least up to `head`."""

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_QUIET_SECONDS = 0.01
+_QUIET_SECONDS = 0.1
 _PATIENCE = 9
 """Under steady load, background work gets one part of the time to so many for requests."""
 

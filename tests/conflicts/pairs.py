@@ -7,11 +7,13 @@ from attune_field.conflicts.detector import Clash, Detector, Pair
 from attune_protocol.units import Confidence, Intent, MemoryUnit, Source
 
 
-def unit(content: str, *, score: float = 0.8, assumptions: tuple[str, ...] = (), **fields: Any) -> MemoryUnit:
+def unit(
+    content: str, *, score: float = 0.8, assumptions: tuple[str, ...] = (), task: str | None = None, **fields: Any
+) -> MemoryUnit:
     return MemoryUnit(
         **{"id": "unit", "mode": "committed", "type": "finding", "status": "active", "epoch": 1} | fields,
         content=content,
-        intent=Intent(purpose="Share what was learned"),
+        intent=Intent(purpose="Share what was learned", task_id=task),
         confidence=Confidence(score=score, reasoning="Seen", assumptions=list(assumptions)),
         source=Source(agent_id="ana", agent_role="analyst", session_id=None, timestamp=datetime.now(UTC)),
     )

@@ -1,6 +1,5 @@
 """The detector with the real model."""
 
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -11,7 +10,6 @@ from safetensors.numpy import save_file
 from attune_field.conflicts.detector import Pair
 from attune_field.conflicts.local import LocalDetector
 from attune_field.models import entailment as loading
-from attune_field.models.embedder import Vectors, normalise
 from attune_field.models.entailment import MODEL, OnnxEntailment
 from attune_field.models.files import model_file
 from benchmarks.conflicts.cases import cases
@@ -85,14 +83,8 @@ def test_the_held_out_rates_hold_and_follow_the_sensitivity(entailment: OnnxEnta
 
 
 def test_similarity_is_read_on_the_embedders_own_scale(entailment: OnnxEntailment) -> None:
-    class Crowded:
-        name, width = "crowded", 8
-
-        def embed(self, texts: Sequence[str], *, query: bool = False) -> Vectors:
-            return normalise(np.eye(len(texts), self.width, dtype=np.float32) + 0.7)
-
     pair = Pair(unit("The depot has a gym."), unit("The depot sells tyres."), 0.86)
-    scaled = LocalDetector(entailment, embedder=Crowded())
+    scaled = LocalDetector(entailment, floor=0.85)
     assert LocalDetector(entailment).suspects(pair)
     assert not scaled.suspects(pair)
     assert scaled.least_similarity > 0.86

@@ -166,3 +166,10 @@ TEXTS = st.lists(st.sampled_from(FRAGMENTS) | st.text(max_size=3), min_size=1, m
 @given(TEXTS, TEXTS)
 def test_no_text_breaks_the_reading(one: str, other: str) -> None:
     verdict(RULES, f"Size is {one}", f"Size is {other}")
+
+
+@pytest.mark.parametrize(("task", "clashes"), [("fix", True), ("other", False)])
+def test_a_side_remark_is_about_its_own_units_subject(task: str, clashes: bool) -> None:
+    earlier = unit("Anvil needs a new disk. The repair takes 4 hours.", task="fix")
+    later = unit("We called Bellows. The repair takes 9 hours.", task=task)
+    assert bool(verdict(LocalDetector(None), earlier, later)) == clashes

@@ -1,4 +1,5 @@
 import asyncio
+import json
 import logging
 import sqlite3
 import time
@@ -99,7 +100,7 @@ async def test_another_model_of_the_same_width_is_noticed_and_never_mixed(start,
         await door.record(LUNCH)
         before = best(await door.attune(PARAPHRASE))
 
-    embedder.name, embedder.mirrored, embedder.fails_on = "another", True, "every"
+    embedder.name, embedder.mirrored, embedder.fails_on = "another", True, "Share"
     async with start() as door:
         assert (await door.get("/v1/field/status"))["pending"] == 2
         assert all("meaning" not in entry["signals"] for entry in (await door.attune(PARAPHRASE))["record"])
@@ -144,13 +145,13 @@ async def test_an_unexpected_failure_is_answered_in_the_protocols_shape_and_logs
     assert "Thursday" not in caplog.text + answer.text
 
 
-async def test_a_refused_or_repeated_record_is_not_embedded(start, embedder):
+async def test_a_refused_record_or_a_repeated_batch_is_not_embedded(start, embedder):
     payload = {"type": "finding", "content": POOL, "intent": {"purpose": "Share"}}
     async with start() as door:
         assert (await door.send("stranger", "RECORD", payload)).json()["code"] == "AGENT_NOT_REGISTERED"
         first = await door.send("writer", "RECORD", payload)
-        again = await door.http.post("/v1/record", content=first.request.content)
-    assert again.json() == first.json()
+        again = await door.http.post("/v1/record/batch", json={"messages": [json.loads(first.request.content)] * 2})
+    assert again.json()["results"] == [first.json()] * 2
     assert embedder.embedded.count(POOL) == 1
 
 

@@ -24,7 +24,7 @@ def test_the_example_plugs_in_by_entry_point_and_by_name(tmp_path):
         writer, reader = node.operator.register("writer"), node.operator.register("reader")
         urgent, calm = writer.record("There is an outage in the east."), writer.record("Our analysts like the report.")
         draft = writer.record("The analysts' report is urgent.", confidence=None)
-        answer = reader.attune()
+        answer = reader.attune(recency_weight=0)
         assert given(answer) == [urgent, calm, draft]
         assert "sounds urgent" in entry(answer, urgent)["relevance_reason"]
         assert entry(answer, draft)["relevance_score"] == 0

@@ -82,6 +82,14 @@ def test_a_batch_and_racing_records_are_checked_afterwards(field, writer):
     assert len(found) == 2 and racing in found
 
 
+def test_a_unit_with_many_look_alikes_does_not_keep_record_waiting(field, writer):
+    units = [writer.record(GROWTH.format(rate)) for rate in (5, 23, 40)]
+    made = ok(writer.send("RECORD", finding(GROWTH.format(14))))
+    assert (made["conflict_detection"], made["conflicts_detected"]) == ("deferred", [])
+    settle(field)
+    assert sorted(each["unit_a"] for each in writer.detect(made["memory_unit_id"])) == sorted(units)
+
+
 def test_a_dismissed_pair_is_never_raised_again(writer):
     first = writer.record(ON)
     writer.record(OFF)

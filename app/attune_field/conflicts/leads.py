@@ -61,13 +61,32 @@ def leads(earlier: MemoryUnit, later: MemoryUnit, similarity: float | None) -> l
     """The most promising first."""
     plans = earlier.type in PLANS and later.type in PLANS
     ones, others = claims(earlier.content), claims(later.content)
-    closest = [(ones[0], others[0])] if len(ones) == len(others) == 1 else _closest(ones, others)
+    closest = [(ones[0], others[0])] if len(ones) == len(others) == 1 else list(_closest(ones, others))
+    # "See the ticket for details" and "It will cost $900" are said of whatever their unit is about.
+    apart = _are_apart(earlier, later, ones, others)
     # The similarity is that of the texts' most alike parts, so it speaks for the closest claims only.
-    found = [_lead(one, other, None if rank else similarity, plans) for rank, (one, other) in enumerate(closest)]
+    found = [
+        _lead(one, other, None if rank else similarity, plans)
+        for rank, (one, other) in enumerate(closest)
+        if not apart or (one, other) == (ones[0], others[0]) or _name_alike(one, other)
+    ]
     for sides in ((_assumed(earlier), others), (ones, _assumed(later))):
         found += [_lead(one, other, None, False, is_assumed=True) for one, other in _closest(*sides)]
     differing = (lead for lead in found if lead.contrast.differs)
     return sorted(differing, key=lambda lead: -lead.promise)[:_MOST_LEADS]
+
+
+def _are_apart(earlier: MemoryUnit, later: MemoryUnit, ones: Sequence[Claim], others: Sequence[Claim]) -> bool:
+    """They belong to two tasks, and each names something that the other does not."""
+    tasks = earlier.intent.task_id, later.intent.task_id
+    if not all(tasks) or tasks[0] == tasks[1]:
+        return False
+    named, other_named = ({name for each in side for name in each.names} for side in (ones, others))
+    return bool(named - other_named and other_named - named)
+
+
+def _name_alike(one: Claim, other: Claim) -> bool:
+    return not one.names.isdisjoint(other.names)
 
 
 def _assumed(unit: MemoryUnit) -> list[Claim]:

@@ -1,6 +1,5 @@
 """The built-in detector: words and values find the leads, and the entailment model weighs them."""
 
-import itertools
 import math
 from collections.abc import Sequence
 from typing import Protocol
@@ -10,7 +9,6 @@ from attune_field.conflicts.detector import Clash, Pair
 from attune_field.conflicts.leads import Lead, leads
 from attune_field.conflicts.measures import registry
 from attune_field.conflicts.naming import clash
-from attune_field.models.embedder import Embedder
 
 # All in log-odds, and chosen on benchmarks/conflicts.
 _LEAST_WORTH = -2.0
@@ -21,7 +19,6 @@ _DOUBT = 2.5  # A pair this near the threshold gets another look.
 _WEIGHT_OF_WORTH, _MOST_WORTH = 0.3, 2.0
 
 _LEAST_SIMILARITY = 0.35
-_UNRELATED = ("The invoice was paid late.", "Owls hunt at night.", "Restart the router.", "She sings in a choir.")
 
 
 class Entailment(Protocol):
@@ -40,19 +37,19 @@ class LocalDetector:
         entailment: Entailment | None,
         *,
         sensitivity: float = 0.5,
-        embedder: Embedder | None = None,
+        floor: float = 0,
         second_opinion: SecondOpinion | None = None,
     ) -> None:
         """`sensitivity` runs from 0, for the fewest false alarms, to 1, for the fewest misses.
 
-        `embedder` is the one that the pairs' similarities come from. It is only used here, to learn their scale.
+        `floor` is the similarity that the embedder gives to unrelated texts.
         """
         if not 0 <= sensitivity <= 1:
             raise ValueError("sensitivity must be between 0 and 1")
         self._entailment, self._second_opinion = entailment, second_opinion
         leniency = (sensitivity - 0.5) * _SENSITIVITY_RANGE
         self._threshold, self._least_worth = _THRESHOLD - leniency, _LEAST_WORTH - leniency / 2
-        self._floor = _similarity_of_strangers(embedder) if embedder else 0.0
+        self._floor = floor
         self.least_similarity = self._floor + _LEAST_SIMILARITY * (1 - self._floor)
         registry()  # Now, and not in the first request.
 
@@ -101,9 +98,3 @@ class LocalDetector:
         if contradicts is None:
             return odds
         return max(odds, _CONVINCED) if contradicts else -math.inf
-
-
-def _similarity_of_strangers(embedder: Embedder) -> float:
-    """Near 0 for the built-in embedder, but some give 0.75 to any two texts."""
-    pairs = list(itertools.combinations(embedder.embed(_UNRELATED), 2))
-    return min(max(sum(float(one @ other) for one, other in pairs) / len(pairs), 0.0), 0.9)

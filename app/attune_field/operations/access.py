@@ -47,7 +47,7 @@ class Caller:
     @property
     def lately(self) -> Reader:
         """For agents and sessions: the index's reader if it is at the head, since it remembers them."""
-        return self.node.remembering(self.key.field, self.head) or self.db
+        return self.node.remembering(self.key.field, self.head.hash) or self.db
 
     async def index(self) -> FieldIndex:
         return await self.node.index(self.key.field, self.head)

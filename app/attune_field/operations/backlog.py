@@ -1,15 +1,18 @@
 """Check for conflicts the units that RECORD had no time for. The queue is in the store, so a restart loses none."""
 
+import asyncio
 import time
 from functools import partial
+from itertools import islice
 
+from attune_field.judging import PATIENT_THREADS
 from attune_field.node import Node
 from attune_field.operations.detection import Finding, findings_in, flag, pairs_for_stored
 from attune_field.store import log, unchecked
 from attune_field.store.transaction import Transaction
 
-_PAGE = 64
-_STEP = 4
+_PAGE = 128
+_STEP = 2
 
 
 async def work_off(node: Node, field: str) -> None:
@@ -18,14 +21,16 @@ async def work_off(node: Node, field: str) -> None:
     if not (page := await unchecked.oldest(db, _PAGE)):
         return
     index = await node.index(field, await log.head(db))
-    unit_ids, findings = [unit_id for _, unit_id in page], []
-    for start in range(0, len(unit_ids), _STEP):
-        began = time.monotonic()
-        step = unit_ids[start : start + _STEP]
-        findings += await findings_in(
-            node, [pair for each in step for pair in await pairs_for_stored(node, index, each)]
-        )
-        await node.traffic.lull(time.monotonic() - began)
+    waiting, findings = iter(page), list[Finding]()
+
+    async def work() -> None:
+        while step := list(islice(waiting, _STEP)):
+            began = time.monotonic()
+            pairs = [pair for _, unit_id in step for pair in await pairs_for_stored(node, index, unit_id)]
+            findings.extend(await findings_in(node, pairs))
+            await node.traffic.lull(PATIENT_THREADS * (time.monotonic() - began))
+
+    await asyncio.gather(*(work() for _ in range(PATIENT_THREADS)))
     await node.store.write(field, partial(_finish, page, findings))
 
 

@@ -81,6 +81,8 @@ class Call:
         digest = hashlib.sha256(content.encode()).hexdigest()
 
         async def once(tx: Transaction) -> A:
+            if not tx.changes and (remembered := self.node.remembering(tx.field, tx.began_at)):
+                tx.memo.update(remembered.memo)
             await (check_owner or self._check_owner)(tx)
             if receipt := await receipts.find(tx, key):
                 if receipt.digest != digest:

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 
+from attune_field.judging import Crowded
 from attune_field.operations.call import Call
 from attune_field.operations.detection import Finding, asserts, findings_in, pairs_for
 from attune_field.operations.new_units import Embedded, new_unit
@@ -38,6 +39,8 @@ async def precheck(call: Call, payload: RecordPayload, embedded: Embedded) -> Pr
         return await asyncio.wait_for(asyncio.shield(search), seconds)
     except TimeoutError:
         return Precheck(warnings=[_TIMED_OUT])
+    except Crowded:
+        return Precheck()
 
 
 async def _search(call: Call, payload: RecordPayload, embedded: Embedded, deadline: float) -> Precheck:

@@ -93,7 +93,8 @@ async def _embed(caller: Caller, messages: list[tuple[Call, RecordPayload]]) -> 
     """The models are spared the messages that will be refused, or answered from their receipts."""
     senders = {call.sender: call for call, _ in messages}
     allowed = {sender for sender, call in senders.items() if await _may_record(call)}
-    answered = await receipts.known(caller.db, [call.key for call, _ in messages])
+    # For one message, the look-up would cost each first try more than it spares the rare retry.
+    answered = await receipts.known(caller.db, [call.key for call, _ in messages]) if len(messages) > 1 else ()
     new = {
         place: payload
         for place, (call, payload) in enumerate(messages)
