@@ -9,7 +9,7 @@ from fastapi.routing import APIRoute
 from attune_field.api.answers import render
 from attune_field.api.description import AS_AGENT, MESSAGES, RECORD_BATCH, WRITING, described
 from attune_field.api.requests import base_url, caller_of, json_body, node_of, token_of
-from attune_field.operations.anticipation import anticipate_attune
+from attune_field.operations.anticipation import anticipate
 from attune_field.operations.catalogue import OPERATIONS, Operation
 from attune_field.operations.record import record_batch
 from attune_field.security.tokens import digest
@@ -56,8 +56,8 @@ def _serve(operation: Operation) -> None:
     @router.post(f"/{name}", summary=operation.summary, **description)
     async def perform(request: Request) -> Response:
         node = node_of(request)
-        if operation.name == "ATTUNE" and (field := node.fields_of_keys.get(digest(token_of(request) or ""))):
-            anticipate_attune(node, field, message := await json_body(request))
+        if name in ("attune", "record") and (field := node.fields_of_keys.get(digest(token_of(request) or ""))):
+            anticipate(node, field, message := await json_body(request))
             caller = await caller_of(request)
         else:
             caller, message = await caller_of(request), await json_body(request)

@@ -28,7 +28,7 @@ _WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onn
 _INPUTS = {"input_ids", "attention_mask", "token_type_ids", "position_ids"}
 _SENTENCE_OUTPUT = "sentence_embedding"
 _TOKENS_PER_RUN = 512
-_SHORT_RUN = 24
+_SHORT_RUN = 48
 _SMALL_MODEL = 50_000_000
 
 

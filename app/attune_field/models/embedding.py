@@ -48,22 +48,17 @@ class Embedding:
         self.floor = _floor_of(embedder)
         """The cosine of unrelated texts, which is near 0 for some models and over 0.7 for others."""
         # Two lanes, so that no ATTUNE waits behind a batch of units.
-        self._asking = ThreadPoolExecutor(2, "embed-asking")
-        self._recording = ThreadPoolExecutor(2, "embed-recording")
+        self._lanes = {True: ThreadPoolExecutor(2, "embed-asking"), False: ThreadPoolExecutor(2, "embed-recording")}
         # Roles, interests and purposes come again and again. A text that is asked may embed unlike one that is stored.
         self._recent: LRUCache[tuple[bool, str], Vectors] = LRUCache(4096)
-        self._expected: LRUCache[str, Future[Vectors]] = LRUCache(256)
+        self._expected: LRUCache[tuple[bool, str], Future[Vectors]] = LRUCache(256)
 
-    def expect(self, question: str) -> None:
-        """Start on a text that is about to be asked for."""
-        if (True, question) not in self._recent and question not in self._expected:
-            self._expected[question] = self._asking.submit(self.embedder.embed, [question[:_LONGEST_TEXT]], query=True)
+    def expect(self, text: str, *, query: bool) -> None:
+        """Start on a text that is about to be needed."""
+        if len(text) <= _LONGEST_TEXT and (query, text) not in self._recent and (query, text) not in self._expected:
+            self._expected[query, text] = self._lanes[query].submit(self.embedder.embed, [text], query=query)
 
     async def of_questions(self, texts: Sequence[str]) -> Vectors | None:
-        for text in texts:
-            if started := self._expected.pop(text, None):
-                with suppress(Exception):  # It is tried again below, where a failure is dealt with.
-                    self._recent[True, text] = (await asyncio.wrap_future(started))[0]
         found = await self._embed([text[:_LONGEST_TEXT] for text in texts], [], query=True)
         return np.stack(found) if found else None
 
@@ -84,12 +79,16 @@ class Embedding:
         return np.frombuffer(stored, "<f2").reshape(-1, self.embedder.width).astype(np.float32)
 
     def close(self) -> None:
-        for lane in (self._asking, self._recording):
+        for lane in self._lanes.values():
             lane.shutdown(wait=False, cancel_futures=True)
 
     async def _embed(self, recurring: list[str], once: list[str], *, query: bool) -> list[Vectors] | None:
-        lane, embed = self._asking if query else self._recording, partial(self.embedder.embed, query=query)
+        lane, embed = self._lanes[query], partial(self.embedder.embed, query=query)
         known = {text: self._recent[query, text] for text in recurring if (query, text) in self._recent}
+        for text in (*recurring, *once):
+            if started := self._expected.pop((query, text), None):
+                with suppress(Exception):  # It is tried again below, where a failure is dealt with.
+                    known[text] = (await asyncio.wrap_future(started))[0]
         wanted = sorted({*recurring, *once} - known.keys(), key=lambda text: (len(text), text))
         try:
             # In turns, so that other writers get the lane between them.

@@ -1,16 +1,27 @@
-"""Have the model start on a hint while the caller's key is still being checked."""
+"""Have the model start on a message's texts while the caller's key is still being checked.
+
+Only a guess, from a message that has not been validated. A wrong one costs time, and changes no answer.
+"""
 
 from typing import Any
 
+from attune_field.models.pieces import PIECE_LENGTH
 from attune_field.node import Node
 from attune_field.ranking.need import Need
 
 
-def anticipate_attune(node: Node, field: str, message: Any) -> None:
-    """Only a guess, from a message that has not been validated. A wrong one costs time, and changes no answer."""
+def anticipate(node: Node, field: str, message: Any) -> None:
+    index, embedding = node.loaded(field), node.embedding
     match message:
-        case {"session_id": str() | None as session_id, "payload": {"context_hint": str(hint)}} if node.embedding:
-            index = node.loaded(field)
-            authors = [author for space in index.spaces_of([session_id]) for author in space.authors] if index else []
-            if topic := Need.of("", "", ()).with_hint(hint, authors).hint:
-                node.embedding.expect(topic.text)
+        case {"session_id": str() | None as session_id, "payload": dict(payload)} if index and embedding:
+            authors = [author for space in index.spaces_of([session_id]) for author in space.authors]
+        case _:
+            return
+    match payload:
+        case {"context_hint": str(hint)} if topic := Need.of("", "", ()).with_hint(hint, authors).hint:
+            embedding.expect(topic.text, query=True)
+        case {"content": str(content), "intent": {"purpose": str(purpose)}} if message.get("agent_id") in authors:
+            if len(content) <= PIECE_LENGTH:
+                embedding.expect(content, query=False)
+            if not payload["intent"].get("question"):
+                embedding.expect(purpose.strip(), query=False)

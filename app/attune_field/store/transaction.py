@@ -3,9 +3,10 @@
 import time
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, Self
 
-from sqlalchemy import Executable, RowMapping, Table, insert, select, update
+from sqlalchemy import Executable, RowMapping, Table, bindparam, insert, select, update
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -21,11 +22,21 @@ _LOCK = select(fields.c.position, fields.c.epoch, fields.c.hash).where(in_field(
 _SAVE = update(fields).where(in_field(fields))
 
 
+@cache
+def _save_with(inserts: tuple[tuple[Table, tuple[str, ...]], ...]) -> Executable:
+    """One row for each of these tables and the new head, in one trip to Postgres. Most writes are no more than that."""
+    statement = _SAVE.values({name: bindparam(f"head_{name}") for name in ("position", "epoch", "hash")})
+    for table, names in inserts:
+        values = {name: bindparam(f"{table.name}_{name}", type_=table.c[name].type) for name in names}
+        statement = statement.add_cte(insert(table).values(values).cte())
+    return statement
+
+
 class Transaction(Reader):
     def __init__(self, connection: AsyncConnection, field: str, position: int, epoch: int, last_hash: str) -> None:
         self._connection = connection
         self._hash = last_hash
-        self._start = position
+        self._is_postgres = connection.dialect.name == "postgresql"
         self._queued: defaultdict[Table, list[dict[str, Any]]] = defaultdict(list)
         self.field = field
         self.position = position
@@ -43,9 +54,19 @@ class Transaction(Reader):
         return cls(connection, field, position, epoch, last_hash)
 
     async def finish(self) -> None:
+        head = {"position": self.position, "epoch": self.epoch, "hash": self._hash}
+        if self._is_postgres and self.events and all(len(rows) == 1 for rows in self._queued.values()):
+            rows = {
+                f"{table.name}_{name}": value for table, (row,) in self._queued.items() for name, value in row.items()
+            }
+            statement = _save_with(tuple((table, tuple(row)) for table, (row,) in self._queued.items()))
+            await self._connection.execute(
+                statement, {"this_field": self.field, **rows, **{f"head_{name}": value for name, value in head.items()}}
+            )
+            return
         await self._flush()
-        if self.position > self._start:
-            await self.change(_SAVE, position=self.position, epoch=self.epoch, hash=self._hash)
+        if self.events:
+            await self.change(_SAVE, **head)
 
     def tick(self, seen: int = 0) -> int:
         """Advance the clock past both itself and what the sender has seen."""
@@ -96,7 +117,7 @@ class Transaction(Reader):
 
     async def upsert(self, table: Table, rows: Sequence[dict[str, Any]], renewing: Sequence[str]) -> None:
         """Of a row that is there already, only the columns in `renewing` change."""
-        new = (postgresql if self._connection.dialect.name == "postgresql" else sqlite).insert(table)
+        new = (postgresql if self._is_postgres else sqlite).insert(table)
         statement = new.on_conflict_do_update(
             index_elements=table.primary_key, set_={name: new.excluded[name] for name in renewing}
         )
