@@ -1184,6 +1184,7 @@ paths:
                   from_agent: sre
                   to_agent: writer
                   status: offered
+                  epoch: 7
                   note: Only the runbook is left
                 task:
                   id: fix-pool
@@ -1197,6 +1198,7 @@ paths:
                     from_agent: sre
                     to_agent: writer
                     status: offered
+                    epoch: 7
                     note: Only the runbook is left
                 epoch: 7
         '400':
@@ -3826,6 +3828,10 @@ components:
           - accepted
           - rejected
           title: Status
+        epoch:
+          type: integer
+          title: Epoch
+          description: When it was offered.
         note:
           anyOf:
           - type: string
@@ -3848,6 +3854,7 @@ components:
       - from_agent
       - to_agent
       - status
+      - epoch
       title: Handoff
     HandoffAnswer:
       properties:

@@ -14,8 +14,8 @@ from attune_field.store.served import Serving
 @dataclass
 class Unwritten:
     servings: dict[tuple[str, str], Serving] = field(default_factory=dict)
-    heard: defaultdict[str, list[tuple[str, int]]] = field(default_factory=lambda: defaultdict(list))
-    """For each agent, the stale notices that it was given: their units, and their places in the log."""
+    heard: defaultdict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
+    """For each agent, the positions of the stale notices that it was given."""
     since: int | None = None
     """Where the log stood at the first serving."""
 
@@ -29,9 +29,7 @@ class Servings:
     def fields(self) -> list[str]:
         return list(self._unwritten)
 
-    def note(
-        self, field: str, agent_id: str, mark: Mark, unit_ids: Iterable[str], heard: Iterable[tuple[str, int]] = ()
-    ) -> None:
+    def note(self, field: str, agent_id: str, mark: Mark, unit_ids: Iterable[str], heard: Iterable[int] = ()) -> None:
         now, unwritten = time.time(), self._unwritten.setdefault(field, [Unwritten()])[-1]
         for unit_id in unit_ids:
             unwritten.servings.setdefault(

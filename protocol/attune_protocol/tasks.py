@@ -77,6 +77,8 @@ class Handoff(Answer):
     from_agent: str
     to_agent: str
     status: Literal["offered", "accepted", "rejected"]
+    epoch: int
+    """When it was offered."""
     note: str | None = None
     reply: str | None = Field(default=None, exclude_if=absent)
     """The receiver's note."""

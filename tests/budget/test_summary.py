@@ -54,6 +54,7 @@ def test_a_rare_term_counts_for_more_than_a_common_one():
         ("boiler", "Version 2.5 of the boiler costs $1,200.50 a month."),
         ("boiler", "The boiler is safe. That is not true."),
         ("boiler", "The boiler passed. However, the test was skipped."),
+        ("boiler", "We blamed the boiler. Later tests ruled that out."),
         ("boiler", "Restart the boiler. Only do so after dark."),
         ("boiler", "The plan was sound. But the boiler failed."),
         ("boiler", "We did not hear Dr. Okafor approve the boiler."),

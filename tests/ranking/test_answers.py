@@ -45,10 +45,10 @@ def test_true_repeats_take_one_slot_and_say_so(field, writer, reader):
     assert given(reader.attune(catch_up=True, max_units=2)) == repeats[1::-1]
 
 
-def test_a_contested_repeat_is_not_folded_away(writer, reader):
+def test_a_contested_repeat_stands_for_the_others(writer, reader):
     first, second = writer.record(POOL), writer.record(POOL)
     writer.record("Lunch is at noon.", relations=link("contradicts", first))
-    assert {first, second} <= set(given(reader.attune("database pool")))
+    assert {first, second} & set(given(reader.attune("database pool"))) == {first}
 
 
 def test_a_constraint_of_the_task_is_not_crowded_out(writer, reader):

@@ -14,7 +14,7 @@ AUTHORS = ["mara", "scout-1", "scout-2", "billing", "market-analyst", "c++(bot)"
     [
         ("What did Mara find?", {"mara": 1}, "What did find?"),
         ("mara's view of pricing", {"mara": 1}, "view of pricing"),
-        ("news from scout-2", {"scout-2": 1}, "news from"),
+        ("news from scout-2", {"scout-2": 1}, "news from scout-2"),
         ("ask @billing", {"billing": 1}, "ask"),
         ("Billing errors", {"billing": 0.3}, "Billing errors"),
         ("size of the market", {}, "size of the market"),

@@ -30,7 +30,7 @@ def test_the_purpose_counts(writer, reader):
         ("retry budget", "budget", "maxRetryBudget was raised.", "maxQueueDepth was raised."),
         ("12500", "12500", "We shipped 12,500 crates.", "We shipped 12,050 crates."),
         ("migrating", "migrating", "The migrations were slow.", "The backups were slow."),
-        ("连接池", "连接", "数据库连接池已耗尽", "数据库磁盘空间已满"),
+        ("连接池", "连接池", "数据库连接池已耗尽", "数据库磁盘空间已满"),
     ],
 )
 def test_keywords_find_identifiers_numbers_stems_and_unspaced_scripts(writer, reader, hint, word, wanted, other):
@@ -107,3 +107,17 @@ def test_the_shares_add_up_to_the_score_and_a_poor_match_says_so(writer, reader)
     )
     assert entry(answer, pool)["relevance_score"] > 0.6
     assert entry(answer, lunch)["relevance_reason"].startswith(("Little ties", "This finding is a weak match"))
+
+
+def test_today_does_not_make_all_that_is_new_needed(writer, reader):
+    writer.record("The office plant needs water.")
+    assert given(reader.attune("fix the payments database failover today", relevance_threshold=0.3)) == []
+
+
+def test_a_date_or_an_agent_in_the_hint_may_be_what_a_unit_is_about(field, writer, reader):
+    field.register("payments-api").record("Lunch is at noon.")
+    failing = writer.record("payments-api returns 502 under load.")
+    dated = writer.record("The migration is scheduled for 14 March 2027.")
+    writer.record("The audit is scheduled for 2 June 2028.")
+    assert given(reader.attune("errors in payments-api", relevance_threshold=0.6)) == [failing]
+    assert given(reader.attune("What is scheduled for 14 March 2027?"))[0] == dated

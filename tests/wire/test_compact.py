@@ -93,3 +93,31 @@ def test_retention_rules_run_by_themselves(tmp_path, database_url):
         wanted, deadline = [("finding", False), ("observation", True), ("synthesis", False)], time.monotonic() + 30
         while (kept := sorted((each["type"], "archived" in each) for each in listed(writer, "units"))) != wanted:
             assert time.monotonic() < deadline, kept
+
+
+def test_originals_come_back_when_their_summary_is_retracted_or_one_of_them_is_contradicted(writer, reader):
+    original = writer.record(DATABASE[0])
+    ok(writer.retract(*ok(writer.compact("summarize", agent_id="writer"))["synthesis_unit_ids"]))
+    assert given(reader.attune()) == [original]
+    ok(writer.compact("summarize", agent_id="writer"))
+    rival = writer.record("It has never been quicker.", relations=link("contradicts", original))
+    assert {*given(reader.attune())} == {original, rival}
+
+
+def test_a_summary_is_no_way_around_a_human(field, writer, reader):
+    human = field.register("human", authority=10)
+    human.record("Stop at five.", type="human_directive")
+    original = writer.record(DATABASE[0])
+    (summary,) = ok(human.compact("summarize", max_age_epochs=0))["synthesis_unit_ids"]
+    reader.record("It has never been quicker.", relations=link("contradicts", summary))
+    ok(reader.merge(reader.detect(summary)[0]["id"], "human_escalation"))
+    ok(writer.retract(original))
+    assert [conflict["status"] for conflict in reader.detect(summary)] == ["escalated"]
+
+
+def test_summarizing_takes_nothing_from_a_role_that_is_shown_no_syntheses(field, writer):
+    host = writer.within("room")
+    ok(host.manage("create", role_visibility={"clerk": ["finding"]}))
+    original = host.record()
+    assert affected(host.compact("summarize", agent_id="writer")) == 0
+    assert given(field.register("clerk", role="clerk", session="room").attune()) == [original]

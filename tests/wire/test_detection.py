@@ -90,6 +90,14 @@ def test_a_unit_with_many_look_alikes_does_not_keep_record_waiting(field, writer
     assert sorted(each["unit_a"] for each in writer.detect(made["memory_unit_id"])) == sorted(units)
 
 
+def test_every_repeat_is_contested_and_they_still_take_one_slot(field, writer, reader):
+    copies = writer.record_all([finding(GROWTH.format(23))] * 12)
+    rival = writer.record(GROWTH.format(14))
+    settle(field)
+    assert sorted(conflict["unit_a"] for conflict in writer.detect()) == sorted(copies)
+    assert sorted(each["memory_unit"]["id"] for each in reader.attune()["record"]) == sorted([copies[-1], rival])
+
+
 def test_a_dismissed_pair_is_never_raised_again(writer):
     first = writer.record(ON)
     writer.record(OFF)

@@ -110,3 +110,22 @@ def test_a_queued_check_does_not_bring_it_back(field, writer, human):
     settle(field)
     assert WORD not in json.dumps([listed(field, "units"), writer.detect()])
     refused(writer.send("RECORD", finding(relations=link("supersedes", ids[0]))), 404, "UNIT_NOT_FOUND")
+
+
+def test_quotations_go_from_all_free_text_and_other_notes_stay(field, writer, human):
+    gone, host = writer.record(SECRET, intent=about("job")), writer.within("room")
+    ok(host.manage("create", goal=f"Check: {SECRET}"))
+    ok(host.task("create", "job", assignee="writer"))
+    ok(host.handoff("offer", "job", to_agent=field.register("guest", session="room").id, note="Another job"))
+    ok(host.task("create", "done"))
+    ok(host.task("cancel", "done", result={SECRET: True}))
+    ok(field.post(f"/v1/units/{host.record('Lunch is at noon.')}/retract", {"agent_id": "writer", "reason": SECRET}))
+    host.record("I doubt it.", relations=link("contradicts", host.record("It will rain.")))
+    ok(host.merge(host.detect()[0]["id"], "last_write_wins", rationale=SECRET))
+
+    def told():
+        return "".join(each.text for each in (host.manage("get"), host.task("list"), host.replay("room", "session")))
+
+    assert told().count(WORD) >= 4
+    ok(human.compact("purge", unit_ids=[gone]))
+    assert WORD not in told() and "Another job" in told()

@@ -70,6 +70,8 @@ def test_the_strategy_finds_the_winner(field, dispute, judge, strategy, first, w
 def test_only_live_support_is_evidence(dispute, judge, writer):
     case = dispute()
     writer.record("The survey agrees.", relations=link("supports", case.a))
+    for _ in range(2):
+        writer.record("Perhaps?", confidence=None, relations=link("supports", case.b))
     for text in ("So does sales.", "And so does support."):
         ok(writer.retract(writer.record(text, relations=link("supports", case.b))))
     assert ok(judge.merge(case.id, "evidence_count"))["conflict"]["resolution"]["winner_id"] == case.a
@@ -78,7 +80,10 @@ def test_only_live_support_is_evidence(dispute, judge, writer):
 @pytest.mark.parametrize("strategy", ["confidence_weighted", "evidence_count", "human_escalation"])
 def test_a_tie_escalates_and_then_only_a_human_decides(field, dispute, judge, human, strategy):
     case = dispute()
+    before = judge.attune()
     escalated = ok(judge.merge(case.id, strategy))
+    assert judge.attune(as_of_epoch=before["epoch"])["conflicts"] == before["conflicts"]
+    assert judge.attune()["conflicts"] == [escalated["conflict"]]
     assert (escalated["status"], escalated["conflict"]["escalation"]) == ("escalated", "It is better founded")
     assert statuses(field, case) == ("contested", "contested")
     for attempt in (judge.merge(case.id, "last_write_wins"), judge.dismiss(case.id), case.ann.retract(case.a)):

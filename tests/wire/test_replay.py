@@ -92,3 +92,10 @@ def test_a_chain_that_is_too_long_is_an_error_never_a_part(tmp_path):
         for attempt in (writer.replay(last), writer.replay("long", "session", "detailed")):
             refused(attempt, 413, "REPLAY_TOO_LARGE")
         assert ok(writer.replay("long", "session", "summary"))["total_events"] == 10
+
+
+def test_a_hidden_unit_leads_nowhere(field, writer, reader):
+    host, outside = writer.within("room"), writer.record("Acme is for sale.")
+    ok(host.manage("create", inherit=True))
+    host.record("We bid tomorrow.", classification="SENSITIVE", relations=link("depends_on", outside))
+    assert told(field.register("member", session="room").replay("room", "session")) == []

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.client import given, link, ok
+from tests.support.client import finding, given, link, ok
 from tests.support.field import FieldProcess
 from tests.support.streams import open_stream
 
@@ -80,6 +80,22 @@ def test_a_notice_gives_away_nothing_hidden(writer, reader, served):
     assert stale(reader) == []
     ok(writer.merge(writer.detect(secret)[0]["id"], "last_write_wins"))
     assert stale(reader) == [(served, "superseded")]
+
+
+def test_a_hidden_or_ended_conflict_does_not_take_the_place_of_an_open_one(writer, reader, served):
+    first = writer.detect(writer.record("Nobody pays that.", relations=link("contradicts", served)))[0]["id"]
+    ok(writer.dismiss(writer.detect(writer.record("It is free.", relations=link("contradicts", served)))[0]["id"]))
+    writer.record("We give rebates.", relations=link("contradicts", served), classification="SENSITIVE")
+    assert stale(reader) == [(served, f"contested in {first}")]
+
+
+def test_the_replacement_is_the_one_that_holds_now_and_building_on_the_old_is_warned_of(writer, reader, served):
+    last = writer.record(
+        "Third.", relations=link("supersedes", writer.record("Second.", relations=link("supersedes", served)))
+    )
+    assert stale(reader) == [(served, f"superseded by {last}")]
+    made = ok(reader.send("RECORD", finding(relations=link("depends_on", served))))
+    assert [warning["code"] for warning in made["warnings"]] == ["STALE_TARGET"]
 
 
 def test_notices_keep_to_the_budget_and_the_rest_wait(writer, reader):

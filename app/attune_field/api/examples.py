@@ -72,6 +72,7 @@ _OFFER = {
     "from_agent": "sre",
     "to_agent": "writer",
     "status": "offered",
+    "epoch": 7,
     "note": "Only the runbook is left",
 }
 _SESSION: dict[str, Any] = {

@@ -3,7 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from attune_field.index.board import Board
@@ -31,6 +31,8 @@ class Dispute:
     labels: tuple[Label, ...]
     opened_at: int
     closed_at: int = NEVER
+    moves: list[Event] = field(default_factory=list)
+    """Its votes and its escalation."""
 
     def is_open(self, epoch: int) -> bool:
         return self.opened_at <= epoch < self.closed_at
@@ -46,6 +48,7 @@ class FieldIndex:
         """Where in the log a unit was last retired or contested."""
         self._embedding = embedding
         self._following = asyncio.Lock()
+        self.replacements: dict[str, str] = {}
         self.disputes: dict[str, Dispute] = {}
         self._space_of: dict[str, Space] = {}
         self._whole = True
@@ -111,6 +114,7 @@ class FieldIndex:
                 space, row = self.locate(event.unit_id)
                 purged[space].add(row)
         for space, rows in purged.items():
+            self.db = self.db.remembering()  # A session's goal may have quoted one.
             space.forget(rows)
             self.bodies.clear()  # Others too, since they may have lost the description of a relation.
 
@@ -133,6 +137,8 @@ class FieldIndex:
                 space, row = self.locate(unit_id)
                 space.retired_at.values[row] = min(space.retired_at.values[row], event.epoch)
                 self.last_change = event.position
+                if by := event.facts["replaced_by"]:
+                    self.replacements[unit_id] = by
             case Event(kind="memory.archived" | "memory.restored", unit_id=str(unit_id)):
                 space, row = self.locate(unit_id)
                 space.archived_at.values[row] = event.epoch if event.kind == "memory.archived" else NEVER
@@ -143,10 +149,12 @@ class FieldIndex:
             case Event(kind="conflict.detected", conflict_id=str(conflict_id)):
                 self._open(conflict_id, event.facts["units"], event.epoch)
                 self.last_change = event.position
+            case Event(kind="conflict.voted" | "conflict.escalated", conflict_id=str(conflict_id)):
+                self.disputes[conflict_id].moves.append(event)
             case Event(kind="conflict.resolved", conflict_id=str(conflict_id)):
                 self.disputes[conflict_id].closed_at = event.epoch
-            case Event(kind="context.stale", unit_id=str(unit_id)):
-                self.news.add(event, unit_id)
+            case Event(kind="context.stale"):
+                self.news.add(event)
             case Event(kind="context.heard", agent_id=str(agent_id)):
                 self.news.heard(agent_id, event.facts["notices"])
         if not event.kind.startswith(("memory.", "conflict.", "context.")):

@@ -4,10 +4,12 @@ import hashlib
 import shutil
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
+from cachetools import LRUCache, cached
 from filelock import FileLock
 from platformdirs import user_cache_path
 from tokenizers import Tokenizer, Truncation
@@ -41,6 +43,7 @@ class OnnxEntailment:
         options.intra_op_num_threads = 1  # The other cores are for requests.
         self._session = onnxruntime.InferenceSession(built, options, providers=["CPUExecutionProvider"])
 
+    @cached(LRUCache(256), lock=threading.Lock())  # The repeats of a unit come one after the other.
     def contradiction(self, premise: str, hypothesis: str) -> float:
         """The log-odds that both cannot hold. One pair a run: in a batch, quantisation lets pairs sway each other."""
         first, second = self._tokenizer.encode(premise).ids, self._tokenizer.encode(hypothesis).ids

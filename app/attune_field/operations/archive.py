@@ -15,8 +15,8 @@ async def put_away(tx: Transaction, by: str, labels: Mapping[str, Label]) -> Non
 
 
 async def bring_back(tx: Transaction, by: str, summary_ids: Collection[str]) -> None:
-    """The live originals of these summaries."""
-    links = await relations.of(tx, summary_ids)
+    """The live originals of those that are summaries."""
+    links = await relations.of(tx, await shelf.derived(tx, summary_ids))
     found = await units.by_ids(tx, {target_id for each in links.values() for _, target_id in each})
     back = [each.unit for each in found.values() if each.unit.archived and each.unit.status not in RETIRED]
     await shelf.set_archived(tx, [unit.id for unit in back], False)

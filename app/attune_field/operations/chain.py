@@ -19,7 +19,7 @@ class Chain:
 
     async def follow(self, unit_ids: Collection[str], *, all_the_way: bool) -> None:
         """One step in every direction. Beyond that it takes only causes: what units rest on, and their disputes."""
-        self.add(unit_ids)
+        unit_ids = self.add(unit_ids)
         followers = {each.source_id for each in await relations.to(self.index.db, unit_ids)}
         reached = self.add(await self._causes(unit_ids) | followers)
         while all_the_way and reached:

@@ -125,9 +125,10 @@ class Job:
         )
 
     def _is_quotable(self, entry: Entry) -> bool:
-        """A summary must not bring back what was withdrawn, nor show a role a type that is kept from it."""
-        rules = self.actor.session.role_visibility.values() if self.actor.session else ()
-        return entry.status == "active" and all(entry.label.type in types for types in rules if "synthesis" in types)
+        """A summary must not bring back what was withdrawn, weaken a directive, or change what a role is shown."""
+        kind, rules = entry.label.type, self.actor.session.role_visibility.values() if self.actor.session else ()
+        shown_alike = all((kind in types) == ("synthesis" in types) for types in rules)
+        return entry.status == "active" and kind != "human_directive" and shown_alike
 
 
 def _has_status(entry: Entry, wanted: CompactFilter) -> bool:

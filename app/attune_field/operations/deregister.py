@@ -26,7 +26,11 @@ async def deregister(call: Call, payload: DeregisterPayload) -> DeregisterAnswer
         await sessions.leave(tx, leaver.id)
         await subscriptions.remove_all(tx, leaver.id)
         counts = await units.count_by_label(tx, None)
-        orphaned = sum(count for label, count in counts.items() if label.author == leaver.id)
+        orphaned = sum(
+            count
+            for label, count in counts.items()
+            if label.author == leaver.id and (leaver.id == actor.id or actor.viewer.sees(label))
+        )
         return DeregisterAnswer(status="ok", cleanup=Cleanup(units_orphaned=orphaned, tasks_reassigned=released))
 
     return await call.write(DeregisterAnswer, work)

@@ -29,6 +29,6 @@ async def dismiss(caller: Caller, conflict_id: str, dismissal: Dismissal) -> Dis
             epoch_resolved=tx.tick(),
             dismissed=True,
         )
-        return DismissAnswer(conflict=await statuses.close_conflict(tx, actor, conflict, resolution))
+        return DismissAnswer(conflict=await statuses.close_conflict(tx, conflict, resolution))
 
     return await caller.node.store.write(caller.key.field, work)

@@ -50,6 +50,7 @@ async def _offer(tx: Transaction, call: Call, payload: HandoffPayload) -> Handof
         from_agent=actor.id,
         to_agent=to_agent,
         status="offered",
+        epoch=tx.epoch,
         note=payload.note,
         max_tokens=payload.max_tokens,
     )

@@ -87,7 +87,8 @@ class _Case:
 
     async def _evidence(self, unit: MemoryUnit) -> float:
         supports = await relations.to(self.tx, [unit.id], ["supports"])
-        live = sum(each.is_live and self.actor.viewer.sees(each.label) for each in supports)
+        asserted = (each for each in supports if each.status != "draft" and each.label.type != "question")
+        live = sum(each.is_live and self.actor.viewer.sees(each.label) for each in asserted)
         return live + len(unit.confidence.evidence if unit.confidence else ())
 
     async def _rule(self) -> MergeAnswer:
@@ -104,7 +105,7 @@ class _Case:
         if self.conflict.status == "detected":
             self.conflict.status = "resolving"
         self._tick()
-        await statuses.move_conflict(self.tx, self.actor, self.conflict, "conflict.voted", choice=self._named)
+        await statuses.move_conflict(self.tx, self.actor.id, self.conflict, "conflict.voted", choice=self._named)
         if not decided:
             return MergeAnswer(status="pending_vote", conflict=self.conflict, side_effects=SideEffects())
         if await statuses.only_a_human_retires(self.tx, self._other(leader)) and self.actor.authority < Authority.HUMAN:
@@ -116,7 +117,7 @@ class _Case:
         self.conflict.status = "escalated"
         self.conflict.escalation = self.payload.resolution.rationale
         self._tick()
-        await statuses.move_conflict(self.tx, self.actor, self.conflict, "conflict.escalated")
+        await statuses.move_conflict(self.tx, self.actor.id, self.conflict, "conflict.escalated")
         effects = SideEffects(notified_agents=self._authors)
         return MergeAnswer(status="escalated", conflict=self.conflict, side_effects=effects)
 
@@ -156,9 +157,9 @@ class _Case:
             resolved_by=self.actor.id,
             epoch_resolved=self.tx.epoch,
         )
-        resolved = await statuses.close_conflict(self.tx, self.actor, self.conflict, resolution)
+        resolved = await statuses.close_conflict(self.tx, self.conflict, resolution)
         for loser in losers:
-            await statuses.retire(self.tx, self.actor, loser, "superseded", by=winner_id)
+            await statuses.retire(self.tx, self.actor.id, loser, "superseded", replaced_by=winner_id)
         effects = SideEffects(superseded_units=[loser.id for loser in losers], notified_agents=self._authors)
         return MergeAnswer(status="resolved", conflict=resolved, side_effects=effects)
 

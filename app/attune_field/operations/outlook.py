@@ -41,11 +41,14 @@ class Outlook:
         return self._open(self.index.disputes_over.get(unit_id, ()))
 
     async def conflicts(self, ids: Sequence[str]) -> dict[str, Conflict]:
-        """As they stood: any that has been resolved since was still open."""
+        """As they stood at the epoch, when they were all open."""
         found = {key: each.conflict for key, each in (await conflicts.by_ids(self.index.db, ids)).items()}
         for conflict in found.values():
-            if conflict.status == "resolved":
-                conflict.status, conflict.resolution, conflict.escalation, conflict.votes = "detected", None, None, {}
+            moves = [each for each in self.index.disputes[conflict.id].moves if each.epoch <= self.epoch]
+            conflict.votes = {each.agent_id or "": each.facts["choice"] for each in moves if "choice" in each.facts}
+            conflict.status, conflict.resolution = "escalated", None
+            if all(each.kind != "conflict.escalated" for each in moves):
+                conflict.status, conflict.escalation = "resolving" if moves else "detected", None
         return found
 
     async def candidates(self, picks: Sequence[Pick]) -> list[Candidate]:

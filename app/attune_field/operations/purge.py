@@ -7,10 +7,10 @@ from dataclasses import replace
 from attune_field.operations import archive, statuses
 from attune_field.operations.access import Actor
 from attune_field.security.eraser import Eraser
-from attune_field.store import conflicts, receipts, relations, shelf, tasks, units
+from attune_field.store import conflicts, receipts, relations, sessions, shelf, tasks, units
 from attune_field.store.transaction import Transaction
 from attune_protocol.compaction import ERASED
-from attune_protocol.conflicts import UNRESOLVED, Resolution
+from attune_protocol.conflicts import UNRESOLVED, Conflict, Resolution
 from attune_protocol.units import RETIRED
 
 
@@ -28,8 +28,9 @@ async def purge(tx: Transaction, actor: Actor, unit_ids: Collection[str], reason
         tx, actor.id, [each for each in summaries & doomed.keys() if doomed[each].status not in RETIRED]
     )
     await _erase_relations(tx, doomed)
-    disputes = await _erase_conflicts(tx, actor, doomed)
-    await _erase_elsewhere(tx, Eraser(doomed.values(), disputes))
+    held = [stored.conflict for stored in await conflicts.over(tx, doomed)]
+    await _close(tx, actor, held, doomed)
+    await _erase_elsewhere(tx, Eraser(doomed.values(), {conflict.id for conflict in held}))
     return erased
 
 
@@ -42,26 +43,22 @@ async def _erase_relations(tx: Transaction, doomed: Collection[str]) -> None:
             await units.set_body(tx, stored.unit)
 
 
-async def _erase_conflicts(tx: Transaction, actor: Actor, doomed: Collection[str]) -> set[str]:
-    held = [stored.conflict for stored in await conflicts.over(tx, doomed)]
-    for conflict in held:
-        conflict.description, conflict.escalation = ERASED, conflict.escalation and ERASED
-        if conflict.resolution:
-            conflict.resolution.rationale = ERASED
-        await conflicts.save(tx, conflict)
-        if conflict.status in UNRESOLVED:
-            left = next((side for side in (conflict.unit_a, conflict.unit_b) if side not in doomed), None)
-            how = Resolution(
-                winner_id=left, rationale="A side was purged.", resolved_by=actor.id, epoch_resolved=tx.epoch
-            )
-            await statuses.close_conflict(tx, actor, conflict, how)
-    return {conflict.id for conflict in held}
+async def _close(tx: Transaction, actor: Actor, held: list[Conflict], doomed: Collection[str]) -> None:
+    for conflict in (each for each in held if each.status in UNRESOLVED):
+        left = next((side for side in (conflict.unit_a, conflict.unit_b) if side not in doomed), None)
+        how = Resolution(winner_id=left, rationale=ERASED, resolved_by=actor.id, epoch_resolved=tx.epoch)
+        await statuses.close_conflict(tx, conflict, how)
 
 
 async def _erase_elsewhere(tx: Transaction, eraser: Eraser) -> None:
+    await shelf.rewrite_reasons(tx, eraser.unquoted)
+    await sessions.rewrite_goals(tx, eraser.unquoted)
+    for each in await conflicts.page(tx, 0, None, None):
+        if (new := eraser.of_answer(old := each.conflict.model_dump(mode="json"))) != old:
+            await conflicts.save(tx, Conflict.model_validate(new))
     for stored in await tasks.every(tx):
-        if (new := eraser.clean(old := stored.task.model_dump(mode="json"))) != old:
+        if (new := eraser.of_task(stored.session_id, old := stored.task.model_dump(mode="json"))) != old:
             await tasks.save(tx, replace(stored, task=stored.task.model_validate(new)))
     for key, answer in await receipts.with_text(tx):
-        if (new := eraser.clean(old := json.loads(answer))) != old:
+        if (new := eraser.of_answer(old := json.loads(answer))) != old:
             await receipts.set_answer(tx, key, json.dumps(new))

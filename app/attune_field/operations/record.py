@@ -26,7 +26,7 @@ from attune_protocol.errors import (
     UnitNotFound,
 )
 from attune_protocol.record import Batch, BatchAnswer, RecordAnswer, RecordPayload, RecordWarning
-from attune_protocol.units import RETIRED, MemoryUnit
+from attune_protocol.units import BUILDS_ON, RETIRED, MemoryUnit
 from attune_protocol.validation import parse
 
 _NOT_EMBEDDED = RecordWarning(
@@ -123,7 +123,7 @@ async def _write(call: Call, payload: RecordPayload, embedded: Embedded, checked
         if deferred := call.node.settings.detection and asserts(unit) and not complete:
             unchecked.add(tx, unit.id)
         for target in effects.superseded.values():
-            await statuses.retire(tx, actor, target, "superseded", by=unit.id)
+            await statuses.retire(tx, actor.id, target, "superseded", replaced_by=unit.id)
         opened = [
             await statuses.open_conflict(tx, target, unit, statuses.declared(target, unit, description))
             for target, description in effects.contradicted.values()
@@ -159,6 +159,10 @@ async def _plan(tx: Transaction, actor: Actor, payload: RecordPayload) -> _Effec
         elif binding and target.status in RETIRED:
             message = f"{key}: {target.id} is already {target.status}, and stays so"
             effects.warnings.append(RecordWarning(code=InvalidTransition.code, message=message))
+        elif relation.type in BUILDS_ON and target.status in RETIRED:
+            effects.warnings.append(
+                RecordWarning(code="STALE_TARGET", message=f"{key}: {target.id} is {target.status}")
+            )
         elif relation.type == "supersedes":
             await statuses.check_may_retire(tx, actor, target)
             effects.superseded[target.id] = target

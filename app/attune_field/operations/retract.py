@@ -27,8 +27,9 @@ async def retract(caller: Caller, unit_id: str, retraction: Retraction) -> Retra
 
         tx.tick()
         await units.set_retraction_reason(tx, unit_id, retraction.reason)
-        closed = await statuses.retire(tx, actor, stored.unit, "retracted")
-        answer = RetractAnswer(memory_unit_id=unit_id, epoch=tx.epoch, conflicts_closed=closed)
+        closed = await statuses.retire(tx, actor.id, stored.unit, "retracted")
+        seen = [each.conflict.id for each in closed if actor.viewer.sees(*each.labels)]
+        answer = RetractAnswer(memory_unit_id=unit_id, epoch=tx.epoch, conflicts_closed=seen)
         if receipt is None:
             receipts.add(tx, message, Receipt(unit_id, answer.model_dump_json()))
         return answer

@@ -20,9 +20,10 @@ def stale_for(actor: Actor, index: FieldIndex, event: Event) -> Stale | None:
         return None
     if event.conflict_id and not sees(*index.disputes[event.conflict_id].labels):
         return None
-    replacement, own = (
-        each if each and sees(index.label(each)) else None for each in (facts["replaced_by"], facts["agents"][actor.id])
-    )
+    replacement, own = facts["replaced_by"], facts["agents"][actor.id]
+    while replacement in index.replacements and sees(index.label(index.replacements[replacement])):
+        replacement = index.replacements[replacement]
+    replacement, own = (each if each and sees(index.label(each)) else None for each in (replacement, own))
     reason = facts["status"] + (f" by {replacement}" if replacement else "")
     reason += f" in {event.conflict_id}" if event.conflict_id else ""
     reason += f"; your {own} rests on it" if own else ""
@@ -47,20 +48,26 @@ class Briefing:
         room = math.inf if max_tokens is None else max_tokens / 2
         oldest = time.time() - call.node.settings.served_days * 86400
         resent = call.node.briefed.get(self._message, [])
-        for event in {each.unit_id: each for each in (*resent, *index.news.waiting(actor.id))}.values():
+        ended, told = [], set[str | None]()
+        for event in {each.position: each for each in (*resent, *index.news.waiting(actor.id))}.values():
             if event.at < oldest or not self._still_so(event):
-                index.news.heard(actor.id, [(event.unit_id or "", event.position)])
-            elif stale := stale_for(actor, index, event):
-                if len(self.stale) < _MOST and self.tokens + (cost := cost_of(stale)) <= room:
-                    self._events.append(event)
-                    self.stale.append(stale)
-                    self.tokens += cost
-                else:
-                    self.omitted += 1
+                ended.append(event.position)
+            elif not (stale := stale_for(actor, index, event)):
+                continue
+            elif event.unit_id in told:  # It is in several conflicts.
+                self._events.append(event)
+            elif len(self.stale) < _MOST and self.tokens + (cost := cost_of(stale)) <= room:
+                self._events.append(event)
+                self.stale.append(stale)
+                self.tokens += cost
+                told.add(event.unit_id)
+            else:
+                self.omitted += 1
+        index.news.heard(actor.id, ended)
 
-    def deliver(self) -> list[tuple[str, int]]:
+    def deliver(self) -> list[int]:
         """They are not given again, unless the answer is lost and the same message is sent again."""
-        heard = [(event.unit_id or "", event.position) for event in self._events]
+        heard = [event.position for event in self._events]
         if heard:
             self._index.news.heard(self._call.envelope.agent_id, heard)
             self._call.node.briefed[self._message] = self._events
@@ -71,6 +78,5 @@ class Briefing:
         return self._call.caller.key.field, *self._call.key
 
     def _still_so(self, event: Event) -> bool:
-        """A dispute may have ended well before the agent came to ask."""
-        disputes = self._index.disputes_over.get(event.unit_id or "", ())
-        return not event.conflict_id or any(each.is_open(self._index.mark.epoch) for each in disputes)
+        """A dispute may have ended before the agent came to ask. If that retired the unit, another notice says so."""
+        return not event.conflict_id or self._index.disputes[event.conflict_id].is_open(self._index.mark.epoch)

@@ -1,5 +1,6 @@
 """How units are contested, retired and freed. A unit is contested exactly while an open conflict holds it."""
 
+from functools import partial
 from typing import Any, Literal
 
 from attune_field.conflicts.detector import Clash
@@ -8,6 +9,7 @@ from attune_field.operations.access import Actor
 from attune_field.operations.staleness import announce
 from attune_field.security.tokens import new_id
 from attune_field.store import conflicts, units
+from attune_field.store.conflicts import StoredConflict
 from attune_field.store.transaction import Transaction
 from attune_protocol.authority import Authority
 from attune_protocol.conflicts import Conflict, ConflictType, Resolution, check_move
@@ -51,39 +53,27 @@ async def open_conflict(tx: Transaction, earlier: MemoryUnit, later: MemoryUnit,
         detected_by=clash.detected_by,
         confidence=round(clash.confidence, 2),
     )
-    agent_id, session_id = later.source.agent_id, later.source.session_id
-    opened = tx.log(
-        "conflict.detected",
-        agent_id=agent_id,
-        session_id=session_id,
-        unit_id=later.id,
-        conflict_id=conflict.id,
-        units=[earlier.id, later.id],
+    by, sides = later.source.agent_id, [earlier.id, later.id]
+    log = partial(
+        tx.log, agent_id=by, session_id=later.source.session_id or earlier.source.session_id, conflict_id=conflict.id
     )
-    conflicts.add(tx, conflict, opened.position)
+    conflicts.add(tx, conflict, log("conflict.detected", unit_id=later.id, units=sides).position)
     for unit in (earlier, later):
         await units.set_status(tx, unit.id, "contested")
-        contested = tx.log(
-            "memory.contested", agent_id=agent_id, session_id=session_id, unit_id=unit.id, conflict_id=conflict.id
-        )
-        await announce(tx, contested, unit.id, knowing=[earlier.id, later.id])
+        await announce(tx, log("memory.contested", unit_id=unit.id), unit.id, knowing=sides)
+    # A dispute that some of its readers cannot see must not take the summary from them.
+    if (earlier.source.session_id, earlier.classification) == (later.source.session_id, later.classification):
+        await _withdraw_summaries(tx, by, earlier)
     return conflict
 
 
 async def move_conflict(
-    tx: Transaction, actor: Actor, conflict: Conflict, kind: str, unit_id: str | None = None, **facts: Any
+    tx: Transaction, by: str, conflict: Conflict, kind: str, unit_id: str | None = None, **facts: Any
 ) -> None:
     await conflicts.save(tx, conflict)
-    sides = [conflict.unit_a, conflict.unit_b]
-    tx.log(
-        kind,
-        agent_id=actor.id,
-        session_id=actor.session_id,
-        unit_id=unit_id,
-        conflict_id=conflict.id,
-        units=sides,
-        **facts,
-    )
+    a, b = (await conflicts.by_ids(tx, [conflict.id]))[conflict.id].labels
+    facts |= {"session_id": b.session_id or a.session_id, "units": [conflict.unit_a, conflict.unit_b]}
+    tx.log(kind, agent_id=by, unit_id=unit_id, conflict_id=conflict.id, **facts)
 
 
 def check_may_close(actor: Actor, conflict: Conflict) -> None:
@@ -92,10 +82,10 @@ def check_may_close(actor: Actor, conflict: Conflict) -> None:
         actor.require(Authority.HUMAN, "resolving an escalated conflict")
 
 
-async def close_conflict(tx: Transaction, actor: Actor, conflict: Conflict, resolution: Resolution) -> Conflict:
+async def close_conflict(tx: Transaction, conflict: Conflict, resolution: Resolution) -> Conflict:
     resolved = conflict.model_copy(update={"status": "resolved", "resolution": resolution})
     how = "dismissal" if resolution.dismissed else resolution.strategy
-    await move_conflict(tx, actor, resolved, "conflict.resolved", resolution.winner_id, strategy=how)
+    await move_conflict(tx, resolution.resolved_by, resolved, "conflict.resolved", resolution.winner_id, strategy=how)
     for side in (await units.by_ids(tx, [conflict.unit_a, conflict.unit_b])).values():
         if side.unit.status == "contested" and not await conflicts.open_over(tx, [side.unit.id]):
             await units.set_status(tx, side.unit.id, resting_status(side.unit))
@@ -115,33 +105,38 @@ async def only_a_human_retires(tx: Transaction, unit: MemoryUnit) -> str | None:
     if unit.type == "human_directive":
         return "retiring a human directive"
     if any(held.conflict.status == "escalated" for held in await conflicts.open_over(tx, [unit.id])):
-        return "retiring a unit whose conflict is escalated"
+        return "retiring a unit that is held for a human"
     return None
 
 
 async def retire(
-    tx: Transaction, actor: Actor, unit: MemoryUnit, status: Literal["superseded", "retracted"], by: str | None = None
-) -> list[str]:
-    """Retire a unit, perhaps in favour of the unit `by`. Returns the conflicts that this closed."""
+    tx: Transaction,
+    by: str,
+    unit: MemoryUnit,
+    status: Literal["superseded", "retracted"],
+    replaced_by: str | None = None,
+) -> list[StoredConflict]:
+    """Returns the conflicts that this closed."""
     await units.set_status(tx, unit.id, status)
-    retired = tx.log(
-        f"memory.{status}", agent_id=actor.id, session_id=unit.source.session_id, unit_id=unit.id, replaced_by=by
-    )
-    await announce(tx, retired, unit.id, knowing=[by])
-    held = [stored.conflict for stored in await conflicts.open_over(tx, [unit.id])]
-    for conflict in held:
+    session_id = unit.source.session_id
+    retired = tx.log(f"memory.{status}", agent_id=by, session_id=session_id, unit_id=unit.id, replaced_by=replaced_by)
+    await announce(tx, retired, unit.id, knowing=[replaced_by])
+    held = await conflicts.open_over(tx, [unit.id])
+    for conflict in (stored.conflict for stored in held):
         other = conflict.unit_b if conflict.unit_a == unit.id else conflict.unit_a
         rationale = f"{unit.id} was {status}."
-        resolution = Resolution(winner_id=other, rationale=rationale, resolved_by=actor.id, epoch_resolved=tx.epoch)
-        await close_conflict(tx, actor, conflict, resolution)
-    if unit.archived:
-        await _withdraw_summaries(tx, actor, unit)
-    return [conflict.id for conflict in held]
+        await close_conflict(
+            tx, conflict, Resolution(winner_id=other, rationale=rationale, resolved_by=by, epoch_resolved=tx.epoch)
+        )
+    if status == "retracted" and unit.type == "synthesis":
+        await archive.bring_back(tx, by, [unit.id])
+    await _withdraw_summaries(tx, by, unit)
+    return held
 
 
-async def _withdraw_summaries(tx: Transaction, actor: Actor, unit: MemoryUnit) -> None:
-    """Else they would go on saying what the unit no longer says. Their other originals come back."""
-    for summary in (await units.by_ids(tx, await archive.summaries_of(tx, [unit.id]))).values():
-        if summary.unit.status not in RETIRED:
-            await retire(tx, actor, summary.unit, "retracted")
-            await archive.bring_back(tx, actor.id, [summary.unit.id])
+async def _withdraw_summaries(tx: Transaction, by: str, unit: MemoryUnit) -> None:
+    """Else they would go on saying what is withdrawn or in doubt. One that is before a human is left to the human."""
+    summary_ids = await archive.summaries_of(tx, [unit.id]) if unit.archived else ()
+    for summary in (each.unit for each in (await units.by_ids(tx, summary_ids)).values()):
+        if summary.status not in RETIRED and not await only_a_human_retires(tx, summary):
+            await retire(tx, by, summary, "retracted")

@@ -97,7 +97,7 @@ class Teller:
         title = f"'{_shortened(task.title)}'"
         if change == "incoming":
             offer = task.handoff
-            same = offer and (offer.from_agent, offer.to_agent) == (event.agent_id, facts["to_agent"])
+            same = offer and offer.epoch == event.epoch
             note = f": {_shortened(offer.note)}" if same and offer and offer.note else ""
             return f"{event.agent_id} offered {title} to {facts['to_agent']}{note}"
         if change in ("accepted", "rejected"):

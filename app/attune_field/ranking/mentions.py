@@ -1,4 +1,4 @@
-"""The authors and the dates that a hint names. They are matched as such, and taken out of what is searched for."""
+"""The authors and the dates that a hint names. They are matched as such, and taken out of what is embedded."""
 
 import re
 from collections.abc import Iterable
@@ -42,12 +42,16 @@ class Period:
     start: datetime
     days: int
     any_year: bool = False
+    sureness: float = 1
+    """A word like "today" is as often when the agent means to act as when something happened."""
 
     def nearness(self, moments: NDArray[np.float64]) -> Scores:
         """People tell of things afterwards, so it fades more slowly after the period than before it."""
         since = self._days_into(moments)
         sharpness = 1 if self.days < 28 else 0.7 if self.days < 365 else 0.3
-        nearness: Scores = sharpness * np.exp(np.minimum(since / 2, 0) + np.minimum((self.days - since) / 7, 0))
+        nearness: Scores = (
+            self.sureness * sharpness * np.exp(np.minimum(since / 2, 0) + np.minimum((self.days - since) / 7, 0))
+        )
         return nearness
 
     def around(self, moments: NDArray[np.float64]) -> Mask:
@@ -76,7 +80,8 @@ def mentions_in(hint: str, authors: Iterable[str], now: datetime) -> Mentions:
         if first in words and (found := pattern.search(hint)):
             # An agent called "billing" is not named by every hint about billing.
             surely = _is_a_name(found, author)
-            named[author] = 1 if surely else 0.3
+            # One like "payments-api" is surely meant, but as likely the subject as the source.
+            named[author] = 1 if surely or not found[0].replace(" ", "").isalpha() else 0.3
             names += [pattern] * surely
     for pattern in names:
         rest = pattern.sub("", rest)
@@ -97,7 +102,7 @@ def _name_of(author: str) -> tuple[str, re.Pattern[str]]:
 def _is_a_name(found: re.Match[str], author: str) -> bool:
     said, opens_sentence = found[0], found.string[: found.start()].rstrip()[-1:] in ("", ".", "?", "!")
     capitalised = said[0].isupper() and not said.isupper() and (author[0].isupper() or not opens_sentence)
-    return capitalised or not said.replace(" ", "").isalpha()
+    return capitalised or said.startswith("@") or said.endswith(("'s", "\u2019s"))
 
 
 def _period_in(hint: str, now: datetime) -> Period | None:
@@ -112,7 +117,7 @@ def _period_of(found: re.Match[str], now: datetime) -> Period:
     ago, year, month, day = (found.groupdict().get(name) for name in ("ago", "year", "month", "day"))
     if ago:
         back, days = _DAYS_AGO.get(ago.lower(), (0, 1))
-        return Period(found[0], now.replace(hour=0, minute=0, second=0) - timedelta(back), days)
+        return Period(found[0], now.replace(hour=0, minute=0, second=0) - timedelta(back), days, sureness=0.5)
     if month and not month.isdigit():
         month = 1 + [name[:3] for name in MONTHS].index(month[:3].lower())
     start = datetime(int(year or 2024), int(month or 1), int(day or 1), tzinfo=UTC)  # 2024 has a 29 February.

@@ -23,11 +23,14 @@ class Topic:
 
     kind: Literal["hint", "role", "interest"]
     text: str
+    """What is embedded."""
+    said: str = ""
+    """A hint as it was given, with the authors and dates that `text` lacks. A unit may state them too."""
 
     @cached_property
     def words(self) -> dict[str, str]:
         """Its search terms, each with the word that gave it."""
-        return dict(list(spellings(self.text).items())[:_TERMS_READ])
+        return dict(list(spellings(self.said or self.text).items())[:_TERMS_READ])
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,7 @@ class Need:
             return self
         found = mentions_in(hint, authors, datetime.now(UTC))
         return replace(
-            self, topics=(Topic("hint", found.rest), *self.topics), authors=found.authors, period=found.period
+            self, topics=(Topic("hint", found.rest, hint), *self.topics), authors=found.authors, period=found.period
         )
 
     @property

@@ -20,6 +20,11 @@ _objects = re.compile(
     re.IGNORECASE,
 ).match
 _refers_back = re.compile(r"(?:that|this|it|these|those|they|which)\b|[这那]", re.IGNORECASE).match
+_refutes = re.compile(
+    r"\b(?:rul\w+ (?:that |this |it )?out|disprov\w+|refut\w+|turned out|red herring"
+    r"|the (?:real|actual) \w+ (?:is|was))\b",
+    re.IGNORECASE,
+).search
 _is_item = re.compile(r"[-*\u2022]\s|\d+[.)]").match
 _is_finished = re.compile(r"[.!?\u3002\uff01\uff1f][\"')\]\u201d]*$").search
 
@@ -62,4 +67,4 @@ def _heading_of(parts: Sequence[str], place: int) -> int | None:
 
 
 def _takes_back(part: str) -> bool:
-    return bool(_objects(part) or (_refers_back(part) and is_negated(part)))
+    return bool(_objects(part) or (_refers_back(part) and is_negated(part)) or _refutes(part))

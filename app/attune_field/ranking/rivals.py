@@ -7,10 +7,12 @@ from attune_field.index.terms import spellings
 from attune_field.index.vectors import Probes
 from attune_field.models.embedder import Vectors
 from attune_field.ranking.keywords import KeywordMatch
+from attune_field.ranking.scoping import fold_repeats
 from attune_field.ranking.view import View
 from attune_protocol.units import MemoryUnit
 
 _NEIGHBOURS = 8
+_COPIES = 100
 _ROUGH = 64
 _PIECES = 16
 _READ = 4000
@@ -21,6 +23,19 @@ _SHARED = 0.3
 
 def rivals(view: View, among: Mask, unit: MemoryUnit, vectors: Vectors | None, least: float) -> dict[int, float | None]:
     """Rows, each with its similarity if both have vectors. `vectors` are those of the unit's content."""
+    # Repeats take one place among the nearest, but each of them is a rival.
+    distinct, original = among.copy(), view.space.original.values
+    repeats = fold_repeats(view, distinct)
+    found = _nearest(view, distinct, unit, vectors, least)
+    for row in found.keys() & repeats.keys():
+        copies = np.flatnonzero(among & (original == original[row]))[-_COPIES:]
+        found |= dict.fromkeys(copies.tolist(), found[row])
+    return found
+
+
+def _nearest(
+    view: View, among: Mask, unit: MemoryUnit, vectors: Vectors | None, least: float
+) -> dict[int, float | None]:
     space = view.space
     index = None if vectors is None else space.vectors
     by_keyword = [_assuming(view, among, unit.content)]

@@ -22,17 +22,18 @@ def in_scope(view: View, scope: Scope, agent_id: str, since: int, finished_tasks
     return mask
 
 
-def fold_repeats(view: View, mask: Mask, contested: Callable[[str], object]) -> dict[int, int]:
-    """Of each set of true repeats, leave only the newest in the mask, and any that has a conflict of its own.
+def fold_repeats(view: View, mask: Mask, contested: Callable[[str], object] | None = None) -> dict[int, int]:
+    """Of each set of true repeats, leave one in the mask: the newest that is contested, or else the newest.
 
-    Returns how many units each newest one stands for.
+    Returns how many units each of these stands for.
     """
     space = view.space
     rows = np.flatnonzero(mask & space.repeated.values)[::-1]
     if not len(rows):
         return {}
-    disputed = [row for row in rows[space.disputed.values[rows]].tolist() if contested(space.ids[row])]
-    rows = rows[~np.isin(rows, disputed)]
+    if contested:
+        disputed = [row for row in rows[space.disputed.values[rows]].tolist() if contested(space.ids[row])]
+        rows = rows[np.argsort(~np.isin(rows, disputed), kind="stable")]
     _, places, counts = np.unique(space.original.values[rows], return_index=True, return_counts=True)
     mask[rows] = False
     mask[rows[places]] = True

@@ -16,7 +16,7 @@ _KEY_TERMS = 8
 _MOST_QUOTED = 8
 _TOKENS_EACH = 60
 _LONGEST_LINE = 1000
-_ALWAYS_QUOTED = ("decision", "constraint", "human_directive")
+_ALWAYS_QUOTED = ("decision", "constraint")
 
 
 def by_topic(units: Sequence[MemoryUnit], vectors: Mapping[str, Vectors], floor: float) -> list[list[MemoryUnit]]:

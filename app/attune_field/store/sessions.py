@@ -1,5 +1,6 @@
 """Sessions and their members."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, fields
 
 from sqlalchemy import delete, select, update
@@ -51,3 +52,9 @@ async def leave(tx: Transaction, agent_id: str, session_id: str | None = None) -
     """Without a session, all of them."""
     statement = delete(members).where(in_field(members), members.c.agent_id == agent_id)
     await tx.change(statement if session_id is None else statement.where(members.c.session_id == session_id))
+
+
+async def rewrite_goals(tx: Transaction, rewritten: Callable[[str], str]) -> None:
+    for row in await tx.all(select(sessions.c.id, sessions.c.goal).where(in_field(sessions), sessions.c.goal != "")):
+        if (goal := rewritten(row["goal"])) != row["goal"]:
+            await tx.change(update(sessions).where(in_field(sessions), sessions.c.id == row["id"]).values(goal=goal))

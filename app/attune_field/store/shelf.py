@@ -1,6 +1,6 @@
 """Units in bulk, without their text: finding those to compact, and putting them away."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
 from sqlalchemy import bindparam, func, select, update
@@ -69,3 +69,15 @@ async def reasons(db: Reader, unit_ids: Collection[str]) -> dict[str, str | None
     """Why each was retracted or purged."""
     statement = select(units.c.id, units.c.reason).where(_THESE)
     return {row["id"]: row["reason"] for lot in in_lots(unit_ids) for row in await db.all(statement, ids=lot)}
+
+
+async def derived(db: Reader, unit_ids: Collection[str]) -> list[str]:
+    """Those of them that COMPACT wrote."""
+    statement = select(units.c.id).where(_THESE, units.c.derived)
+    return [row["id"] for lot in in_lots(unit_ids) for row in await db.all(statement, ids=lot)]
+
+
+async def rewrite_reasons(tx: Transaction, rewritten: Callable[[str], str]) -> None:
+    for row in await tx.all(select(units.c.id, units.c.reason).where(in_field(units), units.c.status == "retracted")):
+        if row["reason"] and (reason := rewritten(row["reason"])) != row["reason"]:
+            await tx.change(update(units).where(_THESE).values(reason=reason), ids=[row["id"]])

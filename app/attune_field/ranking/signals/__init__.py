@@ -13,7 +13,7 @@ BUILT_IN = (
     Signal("role", asked.role, asked.why_role, 0.5, 2),
     Signal("interests", asked.interests, asked.why_interests, 1, 6),
     Signal("author", asked.author, asked.why_author, 1.8),
-    Signal("date", asked.date, "dates from the time that your hint names", 6),
+    Signal("date", asked.date, "dates from around the time that your hint names", 6),
     Signal("when", asked.tells_when, "says when", 0.9),
     Signal("thread", context.thread, "is part of an exchange on the matter", 2.4),
     Signal("passage", context.passage, "stands among units with your hint's words", 1.2),

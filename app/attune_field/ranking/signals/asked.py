@@ -9,6 +9,8 @@ from attune_field.index.traits import Trait
 from attune_field.ranking.scene import Scene
 from attune_field.ranking.signals.signal import listed, quoted
 
+_BY_TIME_ALONE = 0.35
+_ON_TOPIC = 0.4
 _ASKS_WHEN = re.compile(r"\s*(?:when|how long|(?:what|which) (?:time|day|date|week|month|year))\b", re.IGNORECASE)
 
 
@@ -32,13 +34,16 @@ def keywords(scene: Scene) -> Scores:
 
 
 def why_keywords(scene: Scene, place: int) -> str:
+    """Words that touch in the hint are named as one: a compound and its parts, or the pairs of an unspaced script."""
     topic = scene.need.topics[0]
-    words: list[str] = []
-    for term in scene.matcher.keywords[0].in_row(scene.rows[place]):
-        # Of a compound and its parts, only the compound.
-        if not any(topic.words[term] in word for word in words):
-            words = [*(word for word in words if word not in topic.words[term]), topic.words[term]]
-    return f"mentions {listed([quoted(word) for word in sorted(words[:3], key=topic.text.find)])}"
+    words = [topic.words[term] for term in scene.matcher.keywords[0].in_row(scene.rows[place])]
+    spans = sorted((start, start + len(word)) for word in words if (start := topic.said.find(word)) >= 0)
+    runs: list[tuple[int, int]] = []
+    for start, end in spans:
+        runs.append((runs[-1][0], max(end, runs.pop()[1])) if runs and start < runs[-1][1] else (start, end))
+    named = [topic.said[start:end] for start, end in runs] + [word for word in words if word not in topic.said]
+    rarest = list(dict.fromkeys(next(each for each in named if word in each) for word in words))[:3]
+    return f"mentions {listed([quoted(each) for each in named if each in rarest])}"
 
 
 def role(scene: Scene) -> Scores:
@@ -68,12 +73,16 @@ def author(scene: Scene) -> Scores | None:
 
 
 def why_author(scene: Scene, place: int) -> str:
-    return f"comes from {scene.author(scene.rows[place])}, whom your hint names"
+    return f"comes from {scene.author(scene.rows[place])} (named in your hint)"
 
 
 def date(scene: Scene) -> Scores | None:
-    period = scene.need.period
-    return period.nearness(scene.space.happened.values[scene.rows]) if period else None
+    """The right time alone does not make a unit needed."""
+    if not (period := scene.need.period):
+        return None
+    on_topic = np.clip(_BY_TIME_ALONE + scene.match.fit / _ON_TOPIC, _BY_TIME_ALONE, 1)
+    timely: Scores = period.nearness(scene.space.happened.values[scene.rows]) * on_topic
+    return timely
 
 
 def tells_when(scene: Scene) -> Mask | None:
