@@ -170,6 +170,6 @@ def test_no_text_breaks_the_reading(one: str, other: str) -> None:
 
 @pytest.mark.parametrize(("task", "clashes"), [("fix", True), ("other", False)])
 def test_a_side_remark_is_about_its_own_units_subject(task: str, clashes: bool) -> None:
-    earlier = unit("Anvil needs a new disk. The repair takes 4 hours.", task="fix")
+    earlier = unit("The disk of Anvil is dead. The repair takes 4 hours.", task="fix")
     later = unit("We called Bellows. The repair takes 9 hours.", task=task)
     assert bool(verdict(LocalDetector(None), earlier, later)) == clashes

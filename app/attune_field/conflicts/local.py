@@ -17,6 +17,7 @@ _SENSITIVITY_RANGE = 4.0
 _CONVINCED = _THRESHOLD + _SENSITIVITY_RANGE / 2  # Enough at any sensitivity.
 _DOUBT = 2.5  # A pair this near the threshold gets another look.
 _WEIGHT_OF_WORTH, _MOST_WORTH = 0.3, 2.0
+_WEIGHT_OF_DOUBT = 0.7
 
 _LEAST_SIMILARITY = 0.35
 
@@ -82,6 +83,7 @@ class LocalDetector:
             return _CONVINCED if lead.contrast.is_plain else self._threshold - _DOUBT
         longer, shorter = sorted(lead.contrast.in_like_terms(), key=len, reverse=True)
         leaning = _WEIGHT_OF_WORTH * min(lead.worth, _MOST_WORTH) - lead.toll
+        leaning += _WEIGHT_OF_DOUBT * min(lead.promise, 0)  # The model errs most where the words give it least cause.
         odds = self._entailment.contradiction(longer, shorter)
         if odds + leaning >= self._threshold - _DOUBT:
             odds = (odds + self._entailment.contradiction(shorter, longer)) / 2

@@ -32,7 +32,7 @@ class Blend:
         scene = Scene(matcher, rows if best is None else shortlist(matcher, rows, best))
         evidence = self.evidence(scene)
         log_odds = (HINTED_BIAS if need.hint else UNHINTED_BIAS) + evidence.sum(axis=0)
-        pull = need.recency_weight**2
+        pull = need.recency_weight**3  # Near 1 scores lie close together, and the default must not reorder them.
         relevance = (1 - pull) * (1 + np.tanh(log_odds / 2)) / 2
         recency = pull / (1 + np.maximum(view.size - 1 - scene.rows, 0) / _HALF_AS_FRESH)
 

@@ -20,7 +20,7 @@ _BY_TYPE: dict[UnitType, float] = {
 }
 _TYPE_WORTH = np.array([_BY_TYPE.get(each, 0) for each in TYPES], np.float32)
 _USUAL_CONFIDENCE = 0.75
-_DRAFT = -1.5
+_DRAFT = -2.5
 _ENOUGH_TERMS = 30
 
 
