@@ -18,7 +18,7 @@ from attune_protocol.units import Intent
 logger = logging.getLogger(__name__)
 
 _LONGEST_TEXT = 2000
-_TEXTS_PER_TURN = 128
+_TEXTS_PER_TURN = 64
 _UNRELATED = (
     "The invoice is due at the end of the month.",
     "Otters sleep holding hands.",
@@ -90,12 +90,16 @@ class Embedding:
                 with suppress(Exception):  # It is tried again below, where a failure is dealt with.
                     known[text] = (await asyncio.wrap_future(started))[0]
         wanted = sorted({*recurring, *once} - known.keys(), key=lambda text: (len(text), text))
-        try:
-            # In turns, so that other writers get the lane between them.
-            for start in range(0, len(wanted), _TEXTS_PER_TURN):
-                turn = wanted[start : start + _TEXTS_PER_TURN]
+        turns = (wanted[start : start + _TEXTS_PER_TURN] for start in range(0, len(wanted), _TEXTS_PER_TURN))
+
+        async def work() -> None:
+            for turn in turns:  # Other writers get the lane between them.
                 vectors = await asyncio.get_running_loop().run_in_executor(lane, embed, turn)
                 known.update(zip(turn, vectors, strict=True))
+
+        try:
+            # Two runs at once keep the cores busier than one run's own threads do.
+            await (asyncio.gather(work(), work()) if len(wanted) > _TEXTS_PER_TURN else work())
         except Exception as error:
             logger.warning("The embedder failed: %s", type(error).__name__)  # Its message may quote the text.
             return None
