@@ -1,6 +1,7 @@
 """Servers for every suite. Each starts once in a run, and only if a test asks for it."""
 
 import os
+import signal
 import tempfile
 
 import pytest
@@ -12,6 +13,11 @@ from tests.support.postgres import PostgresServer, find_postgres  # noqa: E402
 from tests.support.redis import RedisServer, find_redis  # noqa: E402
 
 DATABASES = ["sqlite", "postgres"]
+
+
+def pytest_configure():
+    """A shell starts a background job with SIGINT ignored, and the programs that tests interrupt would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
