@@ -31,10 +31,10 @@ class EmbeddedField:
 
 
 @asynccontextmanager
-async def open_embedded(path: Path | str | None) -> AsyncIterator[EmbeddedField]:
+async def open_embedded(path: Path | str | None, redis_url: str | None = None) -> AsyncIterator[EmbeddedField]:
     """On SQLite in the directory `path`, or in a temporary one."""
     with ExitStack() as stack:
         data_dir = Path(stack.enter_context(TemporaryDirectory(prefix="attune-")) if path is None else path)
-        async with running(Settings(data_dir=data_dir, database_url=None, redis_url=None)) as node:
+        async with running(Settings(data_dir=data_dir, database_url=None, redis_url=redis_url)) as node:
             await node.ready.wait()
             yield EmbeddedField(node)

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from attune_protocol.authority import AuthorityLevel
-from attune_protocol.wire import Answer, Flag, Name, Payload, absent
+from attune_protocol.wire import Answer, Flag, Name, Payload, Warned, absent
 
 AgentStatus = Literal["idle", "working", "waiting", "offline", "failed"]
 
@@ -46,7 +46,7 @@ class RegisterPayload(Payload):
     """Take back an id that this key registered before."""
 
 
-class RegisterAnswer(Answer):
+class RegisterAnswer(Warned):
     status: Literal["registered"] = "registered"
     agent: AgentInfo
     field_capabilities: Capabilities

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from attune_protocol.conflicts import Conflict
+from attune_protocol.empathy import EmpathyLevel
 from attune_protocol.units import MemoryUnit, UnitType
 from attune_protocol.wire import Answer, Count, Epoch, Flag, Name, Payload, Share, absent
 
@@ -38,6 +39,8 @@ class Scope(Payload):
     """The field as it stood at this epoch, statuses included."""
     catch_up: Flag = False
     """Take the oldest units that pass the threshold, so that polling with the answer's epoch misses nothing."""
+    empathy_level: EmpathyLevel | None = None
+    """How much is volunteered, from 1 to 5. The default is the agent's own, at first 3."""
 
 
 class AttunePayload(Payload):

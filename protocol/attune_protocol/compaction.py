@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from attune_protocol.units import UnitStatus, UnitType
-from attune_protocol.wire import Answer, Epoch, Name, Payload, Text, absent
+from attune_protocol.wire import Epoch, Name, Payload, Text, Warned, absent
 
 CompactStrategy = Literal["summarize", "archive", "purge"]
 
@@ -39,7 +39,7 @@ class CompactPayload(Payload):
     """Kept in the tombstones of a purge, so it should not quote what is purged."""
 
 
-class CompactAnswer(Answer):
+class CompactAnswer(Warned):
     status: Literal["ok"] = "ok"
     units_affected: int
     synthesis_units_created: int = 0

@@ -5,7 +5,7 @@ from typing import Literal, Self
 from pydantic import model_validator
 
 from attune_protocol.conflicts import Conflict, Strategy
-from attune_protocol.wire import Answer, Name, Payload, Text
+from attune_protocol.wire import Answer, Name, Payload, Text, Warned
 
 
 class Proposal(Payload):
@@ -37,7 +37,7 @@ class SideEffects(Answer):
     """The units' authors."""
 
 
-class MergeAnswer(Answer):
+class MergeAnswer(Warned):
     status: Literal["resolved", "escalated", "pending_vote"]
     conflict: Conflict
     side_effects: SideEffects
@@ -50,6 +50,6 @@ class Dismissal(Payload):
     rationale: Text
 
 
-class DismissAnswer(Answer):
+class DismissAnswer(Warned):
     status: Literal["dismissed"] = "dismissed"
     conflict: Conflict

@@ -7,7 +7,7 @@ from pydantic import Field, field_validator, model_validator
 
 from attune_protocol.errors import ErrorBody, InvalidPayload, MissingConfidence
 from attune_protocol.units import Classification, Confidence, Intent, Mode, Relation, UnitType
-from attune_protocol.wire import Answer, Payload, Text, absent
+from attune_protocol.wire import Answer, Payload, Text, Warned, absent
 
 
 class RecordPayload(Payload):
@@ -53,21 +53,13 @@ class RecordPayload(Payload):
         return self
 
 
-class RecordWarning(Answer):
-    """Something that went wrong around a unit that was stored all the same."""
-
-    code: str
-    message: str
-
-
-class RecordAnswer(Answer):
+class RecordAnswer(Warned):
     status: Literal["accepted"] = "accepted"
     memory_unit_id: str
     epoch: int
     conflicts_detected: list[str]
     conflict_detection: Literal["deferred"] | None = Field(default=None, exclude_if=absent)
     """Set when the search for conflicts goes on after this answer."""
-    warnings: list[RecordWarning] = Field(default=[], exclude_if=absent)
 
 
 class Batch(Payload):

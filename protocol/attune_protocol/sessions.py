@@ -6,7 +6,7 @@ from pydantic import model_validator
 
 from attune_protocol.errors import InvalidTransition
 from attune_protocol.units import UnitType
-from attune_protocol.wire import Answer, Flag, Name, Payload, Text
+from attune_protocol.wire import Answer, Flag, Name, Payload, Text, Warned
 
 SessionStatus = Literal["active", "paused", "ended"]
 SessionAction = Literal["create", "join", "admit", "leave", "pause", "resume", "end", "get"]
@@ -60,7 +60,7 @@ class SessionInfo(Answer):
     members: list[str]
 
 
-class SessionAnswer(Answer):
+class SessionAnswer(Warned):
     status: Literal["ok"] = "ok"
     session: SessionInfo
     epoch: int

@@ -7,7 +7,7 @@ from pydantic import Field, JsonValue, model_validator
 
 from attune_protocol.attunement import AttuneAnswer
 from attune_protocol.errors import InvalidTransition
-from attune_protocol.wire import Answer, Count, Name, Payload, Text, absent
+from attune_protocol.wire import Answer, Count, Name, Payload, Text, Warned, absent
 
 TaskState = Literal["pending", "assigned", "in_progress", "blocked", "completed", "failed", "cancelled"]
 TaskAction = Literal[
@@ -100,7 +100,7 @@ class Task(Answer):
     """The latest."""
 
 
-class CoordinateAnswer(Answer):
+class CoordinateAnswer(Warned):
     status: Literal["ok"] = "ok"
     task: Task | None = Field(default=None, exclude_if=absent)
     tasks: list[Task] | None = Field(default=None, exclude_if=lambda tasks: tasks is None)
@@ -124,7 +124,7 @@ class HandoffPayload(Payload):
         return self
 
 
-class HandoffAnswer(Answer):
+class HandoffAnswer(Warned):
     status: Literal["ok"] = "ok"
     handoff: Handoff
     task: Task

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from attune_protocol.wire import Answer, Name, Payload, Share, Text, absent
+from attune_protocol.wire import Answer, Name, Payload, Share, Text, Warned, absent
 
 UnitType = Literal[
     "finding",
@@ -81,6 +81,8 @@ class MemoryUnit(Answer):
     epoch: int
     occurred_at: datetime | None = Field(default=None, exclude_if=absent)
     classification: Classification = "PUBLIC"
+    pattern_type: str | None = Field(default=None, exclude_if=absent)
+    """Set if it is a pattern."""
     archived: bool = Field(default=False, exclude_if=lambda archived: not archived)
 
 
@@ -98,7 +100,7 @@ class Retraction(Payload):
     reason: Text
 
 
-class RetractAnswer(Answer):
+class RetractAnswer(Warned):
     status: Literal["retracted"] = "retracted"
     memory_unit_id: str
     epoch: int

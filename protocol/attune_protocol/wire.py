@@ -25,6 +25,17 @@ def absent(value: Any) -> bool:
     return value is None or value == []
 
 
+class WriteWarning(Answer):
+    """Something that the sender should know of a write that was done all the same."""
+
+    code: str
+    message: str
+
+
+class Warned(Answer):
+    warnings: list[WriteWarning] = Field(default=[], exclude_if=absent)
+
+
 def _not_blank(text: str) -> str:
     if not text.strip():
         raise ValueError("must not be blank")

@@ -10,11 +10,14 @@ import attune
 from attune_protocol import errors
 
 PUBLIC = """
-    Acceptance Agent AgentIdTaken AgentInfo AgentNotRegistered AttuneAnswer AttuneError BadRequest Capabilities
+    Acceptance Access
+    Agent AgentIdTaken AgentInfo AgentNotRegistered AttuneAnswer AttuneError BadRequest Capabilities
     CompactAnswer CompactFilter CompactStrategy Confidence Conflict ConflictFilter ConflictNotFound Context
-    ContextUnit Depth DeregisterAnswer DetectAnswer DismissAnswer DuplicateMessageId EpochOverflow EventName Field
+    ContextUnit Depth DeregisterAnswer DetectAnswer DismissAnswer DuplicateMessageId Entry EntryState
+    EpochOverflow EventName Field
     FieldStatus Forbidden Handoff HandoffAnswer Health Intent InternalError InvalidConfidence InvalidCursor
-    InvalidEnvelope InvalidPayload InvalidTransition InvalidType IssuedKey KeyInfo KeyNotFound MemoryUnit
+    InvalidEnvelope InvalidPayload InvalidTransition InvalidType IssuedKey KeyInfo KeyNotFound Memories
+    MemoryUnit
     MergeAnswer MergeFailed MissingConfidence MissingIntent NotFound Notification RateLimited RecordAnswer
     RecordPayload Relation ReplayAnswer ReplayEvent ReplayTooLarge RetractAnswer Scope SessionInfo SessionNotFound
     Sessions Stale StateError StorageFull Strategy Stream SubscriptionInfo SubscriptionNotFound TargetType Task
@@ -37,7 +40,7 @@ def test_every_error_of_the_protocol_is_exported():
     assert [getattr(attune, kind.__name__) for kind in kinds] == kinds
 
 
-@pytest.mark.parametrize("name", ["Field", "Agent", "Sessions", "Stream", "Tasks"])
+@pytest.mark.parametrize("name", ["Field", "Agent", "Memories", "Sessions", "Stream", "Tasks"])
 def test_the_blocking_twin_lacks_nothing(name):
     assert public_names(getattr(attune.sync, name)) == public_names(getattr(attune, name))
 

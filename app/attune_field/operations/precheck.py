@@ -11,10 +11,10 @@ from attune_field.operations.detection import Finding, asserts, findings_in, pai
 from attune_field.operations.new_units import Embedded, new_unit
 from attune_field.store.transaction import Transaction
 from attune_protocol.authority import Authority
-from attune_protocol.record import RecordPayload, RecordWarning
-from attune_protocol.wire import MAX_EPOCH
+from attune_protocol.record import RecordPayload
+from attune_protocol.wire import MAX_EPOCH, WriteWarning
 
-_TIMED_OUT = RecordWarning(code="DETECTION_TIMEOUT", message="The search for conflicts ran out of time, and goes on.")
+_TIMED_OUT = WriteWarning(code="DETECTION_TIMEOUT", message="The search for conflicts ran out of time, and goes on.")
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Precheck:
     """The units in them that the author may not see."""
     covers: Callable[[Transaction], bool] = lambda tx: False
     """Whether no unit has been recorded since, which it could not have been compared with."""
-    warnings: list[RecordWarning] = field(default_factory=list)
+    warnings: list[WriteWarning] = field(default_factory=list)
 
 
 async def precheck(call: Call, payload: RecordPayload, embedded: Embedded) -> Precheck:

@@ -25,11 +25,12 @@ from attune_protocol.errors import (
     TryLater,
     UnitNotFound,
 )
-from attune_protocol.record import Batch, BatchAnswer, RecordAnswer, RecordPayload, RecordWarning
+from attune_protocol.record import Batch, BatchAnswer, RecordAnswer, RecordPayload
 from attune_protocol.units import BUILDS_ON, RETIRED, MemoryUnit
 from attune_protocol.validation import parse
+from attune_protocol.wire import WriteWarning
 
-_NOT_EMBEDDED = RecordWarning(
+_NOT_EMBEDDED = WriteWarning(
     code="ENRICHMENT_FAILED", message="The unit could not be embedded. It is found by keyword until a retry succeeds."
 )
 
@@ -40,7 +41,7 @@ class _Effects:
 
     superseded: dict[str, MemoryUnit]
     contradicted: dict[str, tuple[MemoryUnit, str | None]]
-    warnings: list[RecordWarning]
+    warnings: list[WriteWarning]
     targets: Collection[str]
 
 
@@ -155,14 +156,12 @@ async def _plan(tx: Transaction, actor: Actor, payload: RecordPayload) -> _Effec
             unknown = UnitNotFound(f"{key}: there is no unit {relation.target_id!r}")
             if binding:
                 raise unknown
-            effects.warnings.append(RecordWarning(code=unknown.code, message=unknown.message))
+            effects.warnings.append(WriteWarning(code=unknown.code, message=unknown.message))
         elif binding and target.status in RETIRED:
             message = f"{key}: {target.id} is already {target.status}, and stays so"
-            effects.warnings.append(RecordWarning(code=InvalidTransition.code, message=message))
+            effects.warnings.append(WriteWarning(code=InvalidTransition.code, message=message))
         elif relation.type in BUILDS_ON and target.status in RETIRED:
-            effects.warnings.append(
-                RecordWarning(code="STALE_TARGET", message=f"{key}: {target.id} is {target.status}")
-            )
+            effects.warnings.append(WriteWarning(code="STALE_TARGET", message=f"{key}: {target.id} is {target.status}"))
         elif relation.type == "supersedes":
             await statuses.check_may_retire(tx, actor, target)
             effects.superseded[target.id] = target

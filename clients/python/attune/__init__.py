@@ -6,6 +6,7 @@ from attune._context import Context, ContextUnit
 from attune._embedded import embedded
 from attune._errors import Unreachable
 from attune._field import Field, connect
+from attune._memories import Memories
 from attune._sessions import Sessions
 from attune._stream import Stream
 from attune._tasks import Acceptance, Tasks
@@ -13,6 +14,7 @@ from attune._transports import Transport
 from attune_protocol.administration import FieldStatus, Health, IssuedKey, KeyInfo
 from attune_protocol.agents import AgentInfo, Capabilities, DeregisterAnswer
 from attune_protocol.attunement import AttuneAnswer, Scope, Stale
+from attune_protocol.audit import Access
 from attune_protocol.compaction import CompactAnswer, CompactFilter, CompactStrategy
 from attune_protocol.conflicts import Conflict, ConflictFilter, DetectAnswer, Strategy
 from attune_protocol.errors import (
@@ -50,6 +52,7 @@ from attune_protocol.errors import (
     UnitNotFound,
     UnsupportedOperation,
 )
+from attune_protocol.memory import Entry, EntryState
 from attune_protocol.merge import DismissAnswer, MergeAnswer
 from attune_protocol.record import RecordAnswer, RecordPayload
 from attune_protocol.replay import Depth, ReplayAnswer, ReplayEvent, TargetType
@@ -60,6 +63,7 @@ from attune_protocol.units import Confidence, Intent, MemoryUnit, Relation, Retr
 
 __all__ = [
     "Acceptance",
+    "Access",
     "Agent",
     "AgentIdTaken",
     "AgentInfo",
@@ -82,6 +86,8 @@ __all__ = [
     "DetectAnswer",
     "DismissAnswer",
     "DuplicateMessageId",
+    "Entry",
+    "EntryState",
     "EpochOverflow",
     "EventName",
     "Field",
@@ -101,6 +107,7 @@ __all__ = [
     "IssuedKey",
     "KeyInfo",
     "KeyNotFound",
+    "Memories",
     "MemoryUnit",
     "MergeAnswer",
     "MergeFailed",

@@ -11,7 +11,9 @@ from attune._transports import Frames, Subscribed, Transport
 
 
 @asynccontextmanager
-async def embedded(path: Path | str | None = None, *, retry_for: float = 30) -> AsyncIterator[Field]:
+async def embedded(
+    path: Path | str | None = None, *, redis_url: str | None = None, retry_for: float = 30
+) -> AsyncIterator[Field]:
     """Run a Field in this process, with no port. It keeps its data in the folder `path`, or else in a scratch one."""
     try:
         from attune_field.embedded import open_embedded
@@ -21,7 +23,7 @@ async def embedded(path: Path | str | None = None, *, retry_for: float = 30) -> 
         message = "attune.embedded() needs the server: install attune-field in place of attune-field-client"
         raise ModuleNotFoundError(message, name=error.name) from None
 
-    async with open_embedded(path) as server:
+    async with open_embedded(path, redis_url) as server:
 
         def open_stream(subscription: Subscribed, _: Transport, cursor: str | None) -> Frames:
             return server.stream(server.token, subscription.subscription_id, cursor)

@@ -10,6 +10,7 @@ from attune._agent import Agent
 from attune._connection import Connection
 from attune._link import Link, given, segment
 from attune._membership import Identity, Membership
+from attune._memories import Memories
 from attune._reader import Reader
 from attune._transports import Network, Opener
 from attune_protocol.administration import Health, IssuedKey, KeyInfo, KeyList
@@ -40,6 +41,10 @@ class Field(Reader):
         member = Membership(self._link, Identity(application, session_id), session_id)
         await member.join()
         return Agent(member, self._connection)
+
+    def memories(self, agent_id: str | None = None, *, authority: int | None = None) -> Memories:
+        """An agent's working memory, notes and patterns. Without an agent, the key's own view of them."""
+        return Memories(self._link, agent_id, authority)
 
     async def health(self) -> Health:
         """Whether the Field's process lives."""

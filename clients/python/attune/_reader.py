@@ -6,10 +6,11 @@ from typing import Any, TypeVar
 from attune._link import A, Link, given, segment
 from attune_protocol.administration import FieldStatus
 from attune_protocol.agents import AgentInfo, AgentPage
+from attune_protocol.audit import Access, AccessPage, Action
 from attune_protocol.conflicts import Conflict, ConflictPage
 from attune_protocol.units import MemoryUnit, UnitPage, UnitStatus, UnitType
 
-Page = TypeVar("Page", AgentPage, ConflictPage, UnitPage)
+Page = TypeVar("Page", AccessPage, AgentPage, ConflictPage, UnitPage)
 
 
 class Reader:
@@ -49,6 +50,14 @@ class Reader:
         async for page in self._pages(UnitPage, "/v1/units", query):
             for unit in page.units:
                 yield unit
+
+    async def accesses(
+        self, *, unit_id: str | None = None, by: str | None = None, action: Action | None = None
+    ) -> AsyncIterator[Access]:
+        """The audit trail of SENSITIVE units, the newest first. `by` is an agent. It takes authority 8."""
+        async for page in self._pages(AccessPage, "/v1/audit", given(unit_id=unit_id, by=by, action=action)):
+            for access in page.accesses:
+                yield access
 
     async def _pages(self, model: type[Page], path: str, query: dict[str, Any]) -> AsyncIterator[Page]:
         yield (page := await self._read(model, path, query))

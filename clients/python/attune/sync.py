@@ -2,12 +2,12 @@
 
 from typing import Self, TypeVar
 
-from attune import _agent, _embedded, _field, _reader, _sessions, _stream, _tasks
+from attune import _agent, _embedded, _field, _memories, _reader, _sessions, _stream, _tasks
 from attune._twin import Mirrored, Twin, blocking, blocking_as, iterating, opening
 from attune_protocol.agents import AgentInfo, Capabilities
 from attune_protocol.subscriptions import Notification
 
-__all__ = ["Agent", "Field", "Sessions", "Stream", "Tasks", "connect", "embedded"]
+__all__ = ["Agent", "Field", "Memories", "Sessions", "Stream", "Tasks", "connect", "embedded"]
 
 _R = TypeVar("_R", bound=_reader.Reader, covariant=True)
 
@@ -69,6 +69,23 @@ class Tasks(Twin[_tasks.Tasks]):
     list = blocking(_tasks.Tasks.list)
 
 
+class Memories(Twin[_memories.Memories]):
+    """The twin of `attune.Memories`."""
+
+    stash = blocking(_memories.Memories.stash)
+    retrieve = blocking(_memories.Memories.retrieve)
+    keys = blocking(_memories.Memories.keys)
+    discard = blocking(_memories.Memories.discard)
+    remember = blocking(_memories.Memories.remember)
+    recall = blocking(_memories.Memories.recall)
+    search = blocking(_memories.Memories.search)
+    promote = blocking(_memories.Memories.promote)
+    report = blocking(_memories.Memories.report)
+    forget = blocking(_memories.Memories.forget)
+    empathy = blocking(_memories.Memories.empathy)
+    status = blocking(_memories.Memories.status)
+
+
 class _Reader(Twin[_R]):
     status = blocking(_reader.Reader.status)
     agents = blocking(_reader.Reader.agents)
@@ -76,6 +93,7 @@ class _Reader(Twin[_R]):
     conflict = blocking(_reader.Reader.conflict)
     unit = blocking(_reader.Reader.unit)
     units = iterating(_reader.Reader.units)
+    accesses = iterating(_reader.Reader.accesses)
 
 
 class Agent(_Reader[_agent.Agent]):
@@ -119,6 +137,10 @@ class Agent(_Reader[_agent.Agent]):
 
 class Field(_Reader[_field.Field]):
     """The twin of `attune.Field`."""
+
+    def memories(self, agent_id: str | None = None, *, authority: int | None = None) -> Memories:
+        """An agent's working memory, notes and patterns. Without an agent, the key's own view of them."""
+        return Memories(self._portal, self._original.memories(agent_id, authority=authority))
 
     register = blocking_as(Agent, _field.Field.register)
     health = blocking(_field.Field.health)
