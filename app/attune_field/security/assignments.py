@@ -1,0 +1,133 @@
+"""Find a secret by the name that it is given: in JSON, YAML, an environment, code, a command line or a sentence."""
+
+import re
+from collections.abc import Iterator
+
+from attune_field.security.rewriting import Span
+from attune_field.security.secret_values import is_stand_in, looks_generated
+
+CUES = ("pass", "pwd", "secret", "token", "key", "credential", "auth")
+
+_LONGEST_NAME = 64
+_NAME_END = r"pass(?:word|wd|phrase|code)?|pwd|secret|token|key(?:_base)?|credentials?|auth(?:orization)?"
+_ASSIGNMENT = re.compile(
+    rf"(?P<end>{_NAME_END})(?:(?:\\?[\"']\]?|\*\*|`)?(?P<sign>[ \t]{{0,40}}+(?::=|=>|=(?!=)|:(?!:))(?:\*\*(?= ))?[ \t]{{0,40}}+)"
+    r"|(?P<verb>(?: (?:for|of|to)(?: [\w.@-]{1,40}+){1,3}?)? (?:is(?: now)?|was|(?:set|changed|reset) to):? )| )",
+    re.IGNORECASE | re.ASCII,
+)
+_NAME_START = re.compile(r"(?:(?:api|access|secret|private|master) )?[\w.-]*+\Z", re.IGNORECASE)
+_QUOTED = re.compile(r"""[bru]?(\\?["']|`)((?:(?!\1)(?:\\.|[^\\\n])){1,4096}+)\1""")
+_BARE = re.compile(r"""(?:[^\s"'`,;&]|[,;&](?![\w.-]{1,40}=)(?=[^\s"'`]))++""")
+_CODE = re.compile(r"[(\[{]|[*&!]?[A-Za-z_][\w.:>?-]*+(?:[(\[]|<[A-Za-z])|[A-Za-z_]\w*+(?:\??\.[A-Za-z_]\w*+)++!?\Z")
+_SPEAKS_OF_ONE = re.compile(r"[a-z_-]*(?:pass|pw|secret|token|key|cred|auth)[a-z_-]*", re.IGNORECASE)
+_LINE_END = re.compile(r"[ \t]*+(?:\r?\n|\Z|#)")
+
+_KINDS = (
+    (None, r"(?:^|_)(?:is|has|use|no|show|forgot|require)_[a-z]+$"),
+    ("aws_secret_key", r"secret_?access_?key$|aws_secret(?:_key)?$"),
+    (
+        "password",
+        r"pass_?(?:word|wd|phrase|code)$|(?:db|user|admin|root|smtp|mail|redis|mysql|pg|ssh|ftp)_?(?:pass|pwd)$",
+    ),
+    ("api_key", r"api_?key$|(?:access|account|subscription|license|app)_?key$"),
+    ("secret", r"secret$|(?:secret|private|master|signing|encryption)_?key(?:_base)?$"),
+    (None, r"(?:^|_)(?:page|next|continuation|sync|cancel|cancellation|idempotency|[be]os|pad|unk|stop)_token$"),
+    ("token", r"token$|(?:^|_)(?:credentials?|auth|authorization)$"),
+    ("pwd", r"^(?:pass|pwd)$"),
+)
+_KIND_PATTERNS = [(kind, re.compile(pattern)) for kind, pattern in _KINDS]
+_KEY_ENDS = (
+    "pass",
+    "word",
+    "wd",
+    "phrase",
+    "passcode",
+    "secret",
+    "token",
+    "key",
+    "key_base",
+    "credential",
+    "auth",
+    "authorization",
+)
+_WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[-.: ]")
+
+
+def assigned_secrets(text: str) -> Iterator[Span]:
+    judged_until = 0
+    for match in _ASSIGNMENT.finditer(text):
+        if match.start() < judged_until or not (name := _name(text, match)) or not (kind := _kind(name)):
+            continue
+        if not (match["sign"] or match["verb"] or name.startswith("--")):
+            continue
+        if quoted := _QUOTED.match(text, match.end()):
+            start, end = quoted.span(2)
+            secret = _is_secret(kind, quoted[2]) and not _is_between_strings(quoted[2])
+        elif bare := _BARE.match(text, match.end()):
+            value = bare[0] if bare[0].startswith(("$", "{", "[", "<")) else bare[0].rstrip(".:)]}>\\")
+            start, end = bare.start(), bare.start() + len(value)
+            secret = _is_bare_secret(kind, value, bare, is_setting=_is_setting(text, match, name, bare.end()))
+            # A long value is read once, or "token=token=…" would cost its length squared.
+            judged_until = end if len(bare[0]) > 256 else judged_until
+        else:
+            continue
+        if secret:
+            judged_until = end
+            yield Span(start, end, _reported(kind))
+
+
+def kind_under_key(key: str, value: str) -> str | None:
+    """What `value` is, if it is a secret by its key in a JSON object."""
+    key = key[-_LONGEST_NAME:].removesuffix("s") if not key.lower().endswith("pass") else key[-_LONGEST_NAME:]
+    if key.lower().endswith(_KEY_ENDS) and (kind := _kind(key)) and _is_secret(kind, value):
+        return _reported(kind)
+    return None
+
+
+def _name(text: str, match: re.Match[str]) -> str:
+    found = _NAME_START.search(text, max(0, match.start() - _LONGEST_NAME), match.end("end"))
+    return found[0] if found else ""
+
+
+def _kind(name: str) -> str | None:
+    words = _WORD_BREAK.sub("_", name).lower()
+    return next((kind for kind, pattern in _KIND_PATTERNS if pattern.search(words)), None)
+
+
+def _reported(kind: str) -> str:
+    return "password" if kind == "pwd" else kind
+
+
+def _is_secret(kind: str, value: str) -> bool:
+    """Of a value that is known to be a literal. "Token" and "pass" have other senses, so theirs must look the part."""
+    if is_stand_in(value):
+        return False
+    if kind in ("token", "pwd"):
+        plain = " " in value or value.replace(".", "").replace(",", "").isdigit()
+        return len(value) >= (8 if kind == "token" else 6) and not plain and looks_generated(value)
+    return kind == "password" or len(value) >= 6
+
+
+def _is_bare_secret(kind: str, value: str, bare: re.Match[str], *, is_setting: bool) -> bool:
+    if _CODE.match(value) or not _is_secret(kind, value):
+        return False
+    if looks_generated(value):
+        return True
+    names_a_variable = _SPEAKS_OF_ONE.fullmatch(value[:_LONGEST_NAME]) or "_" in value or bare[0].endswith(")")
+    return is_setting and len(value) >= 4 and not names_a_variable
+
+
+def _is_setting(text: str, match: re.Match[str], name: str, end: int) -> bool:
+    """Whether even a plain word is the secret here: as in NAME=word, --name word, or a line that is all "name: word"."""
+    if match["sign"] == "=":
+        return not text.startswith(",", end)
+    if not match["sign"]:
+        return not match["verb"] and bool(_LINE_END.match(text, end) or text.startswith(" -", end))
+    start = match.end("end") - len(name)
+    before = text[max(0, start - _LONGEST_NAME) : start].rpartition("\n")[2]
+    return not before.strip(" \t-") and bool(_LINE_END.match(text, end))
+
+
+def _is_between_strings(value: str) -> bool:
+    """As in input("Password: ") + "!", where the quote closes a string."""
+    return value[0] in " ),"
