@@ -10,19 +10,23 @@ import attune
 from attune_protocol import errors
 
 PUBLIC = """
-    Acceptance Access
-    Agent AgentIdTaken AgentInfo AgentNotRegistered AttuneAnswer AttuneError BadRequest Capabilities
-    CompactAnswer CompactFilter CompactStrategy Confidence Conflict ConflictFilter ConflictNotFound Context
-    ContextUnit Depth DeregisterAnswer DetectAnswer DismissAnswer DuplicateMessageId Entry EntryState
-    EpochOverflow EventName Field
-    FieldStatus Forbidden Handoff HandoffAnswer Health Intent InternalError InvalidConfidence InvalidCursor
-    InvalidEnvelope InvalidPayload InvalidTransition InvalidType IssuedKey KeyInfo KeyNotFound Memories
-    MemoryUnit
+    Acceptance Access AccessTier Agent AgentIdTaken AgentInfo AgentNotRegistered AttuneAnswer AttuneError BadRequest
+    Capabilities Classification ClaudeMemoryConfig ClaudeMemoryLoader CompactAnswer CompactFilter CompactStrategy
+    Confidence Conflict ConflictFilter ConflictNotFound Context ContextUnit Depth DeregisterAnswer DetectAnswer
+    DismissAnswer DuplicateMessageId Entry EntryState Environment EpochOverflow EventName Field FieldStatus
+    Forbidden Handoff HandoffAnswer Health Intent InternalError InvalidConfidence InvalidCursor InvalidEnvelope
+    InvalidPayload InvalidTransition InvalidType IssuedKey KeyInfo KeyNotFound Level1Reactive Level2Guided
+    Level3Proactive Level4Anticipatory Level5Systems Memories MemoryConfig MemoryPermissionError MemoryUnit
     MergeAnswer MergeFailed MissingConfidence MissingIntent NotFound Notification RateLimited RecordAnswer
     RecordPayload Relation ReplayAnswer ReplayEvent ReplayTooLarge RetractAnswer Scope SessionInfo SessionNotFound
     Sessions Stale StateError StorageFull Strategy Stream SubscriptionInfo SubscriptionNotFound TargetType Task
-    TaskNotFound Tasks TooLarge Transport TryLater Unauthenticated Unavailable UnitNotFound UnitType Unreachable
-    UnsupportedOperation connect embedded sync
+    TaskNotFound Tasks TooLarge Transport TryLater Unauthenticated Unavailable UnifiedMemory UnitNotFound UnitType
+    Unreachable UnsupportedOperation connect embedded levels memory sync
+"""
+MEMORY = """
+    AccessTier Classification ClaudeMemoryConfig ClaudeMemoryLoader ConfigurationError ControlPanelConfig Environment
+    FieldStore Level1Reactive Level2Guided Level3Proactive Level4Anticipatory Level5Systems MemoryBackend MemoryConfig
+    MemoryControlPanel MemoryPermissionError MemoryStats SearchableMemoryBackend UnifiedMemory UnreadableMemory
 """
 
 
@@ -35,6 +39,10 @@ def test_the_public_surface():
     assert {name for name in vars(attune) if not name.startswith("_")} == set(attune.__all__)
 
 
+def test_the_surface_of_the_memory():
+    assert sorted(attune.memory.__all__) == MEMORY.split()
+
+
 def test_every_error_of_the_protocol_is_exported():
     kinds = [kind for kind in vars(errors).values() if inspect.isclass(kind) and issubclass(kind, Exception)]
     assert [getattr(attune, kind.__name__) for kind in kinds] == kinds
@@ -45,8 +53,9 @@ def test_the_blocking_twin_lacks_nothing(name):
     assert public_names(getattr(attune.sync, name)) == public_names(getattr(attune, name))
 
 
-def test_without_the_server_only_embedded_fails_and_says_what_to_install():
-    script = """
+@pytest.mark.parametrize("opening", ["attune.sync.embedded()", "attune.memory.UnifiedMemory('ann')"])
+def test_without_the_server_only_embedded_fails_and_says_what_to_install(opening):
+    script = f"""
 import sys
 
 class NoServer:
@@ -55,9 +64,9 @@ class NoServer:
             raise ModuleNotFoundError(name, name=name)
 
 sys.meta_path.insert(0, NoServer())
-import attune
+import attune.memory
 print("imported")
-with attune.sync.embedded():
+with {opening}:
     pass
 """
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)

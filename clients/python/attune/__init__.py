@@ -1,6 +1,6 @@
 """The Python SDK of Attune Field. Start with `connect` or `embedded`; `attune.sync` has their blocking twins."""
 
-from attune import sync
+from attune import levels, memory, sync
 from attune._agent import Agent
 from attune._context import Context, ContextUnit
 from attune._embedded import embedded
@@ -11,6 +11,17 @@ from attune._sessions import Sessions
 from attune._stream import Stream
 from attune._tasks import Acceptance, Tasks
 from attune._transports import Transport
+from attune.levels import Level1Reactive, Level2Guided, Level3Proactive, Level4Anticipatory, Level5Systems
+from attune.memory import (
+    AccessTier,
+    Classification,
+    ClaudeMemoryConfig,
+    ClaudeMemoryLoader,
+    Environment,
+    MemoryConfig,
+    MemoryPermissionError,
+    UnifiedMemory,
+)
 from attune_protocol.administration import FieldStatus, Health, IssuedKey, KeyInfo
 from attune_protocol.agents import AgentInfo, Capabilities, DeregisterAnswer
 from attune_protocol.attunement import AttuneAnswer, Scope, Stale
@@ -64,6 +75,7 @@ from attune_protocol.units import Confidence, Intent, MemoryUnit, Relation, Retr
 __all__ = [
     "Acceptance",
     "Access",
+    "AccessTier",
     "Agent",
     "AgentIdTaken",
     "AgentInfo",
@@ -72,6 +84,9 @@ __all__ = [
     "AttuneError",
     "BadRequest",
     "Capabilities",
+    "Classification",
+    "ClaudeMemoryConfig",
+    "ClaudeMemoryLoader",
     "CompactAnswer",
     "CompactFilter",
     "CompactStrategy",
@@ -88,6 +103,7 @@ __all__ = [
     "DuplicateMessageId",
     "Entry",
     "EntryState",
+    "Environment",
     "EpochOverflow",
     "EventName",
     "Field",
@@ -107,7 +123,14 @@ __all__ = [
     "IssuedKey",
     "KeyInfo",
     "KeyNotFound",
+    "Level1Reactive",
+    "Level2Guided",
+    "Level3Proactive",
+    "Level4Anticipatory",
+    "Level5Systems",
     "Memories",
+    "MemoryConfig",
+    "MemoryPermissionError",
     "MemoryUnit",
     "MergeAnswer",
     "MergeFailed",
@@ -143,11 +166,14 @@ __all__ = [
     "TryLater",
     "Unauthenticated",
     "Unavailable",
+    "UnifiedMemory",
     "UnitNotFound",
     "UnitType",
     "Unreachable",
     "UnsupportedOperation",
     "connect",
     "embedded",
+    "levels",
+    "memory",
     "sync",
 ]
