@@ -2168,6 +2168,1057 @@ paths:
             example:
               agent_id: sre
               reason: The test ran against the wrong database
+  /v1/audit:
+    get:
+      tags:
+      - field
+      summary: List accesses to SENSITIVE units
+      description: It takes authority 8.
+      operationId: list_accesses
+      parameters:
+      - name: agent_id
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: Read as this agent. Without it, a key of authority 10 reads its whole field, and any other what is
+            public.
+          title: Agent Id
+        description: Read as this agent. Without it, a key of authority 10 reads its whole field, and any other what is public.
+      - name: session_id
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Session Id
+      - name: cursor
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: The `next_cursor` of the page before.
+          title: Cursor
+        description: The `next_cursor` of the page before.
+      - name: limit
+        in: query
+        required: false
+        schema:
+          type: integer
+          maximum: 1000
+          minimum: 1
+          default: 100
+          title: Limit
+      - name: unit_id
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Unit Id
+      - name: by
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - type: string
+          - type: 'null'
+          description: The agent that made the access.
+          title: By
+        description: The agent that made the access.
+      - name: action
+        in: query
+        required: false
+        schema:
+          anyOf:
+          - enum:
+            - write
+            - read
+            - list
+            - attune
+            - handoff
+            - search
+            - summarize
+            - reclassify
+            - erase
+            type: string
+          - type: 'null'
+          title: Action
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/AccessPage'
+        '401':
+          description: '`UNAUTHENTICATED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '403':
+          description: '`AGENT_NOT_REGISTERED`, `FORBIDDEN`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '404':
+          description: '`SESSION_NOT_FOUND`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '409':
+          description: '`INVALID_CURSOR`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '413':
+          description: '`TOO_LARGE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '422':
+          description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '500':
+          description: '`INTERNAL_ERROR`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '503':
+          description: '`UNAVAILABLE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key: []
+  /v1/memory/stash:
+    post:
+      tags:
+      - memory
+      summary: Keep a working value
+      operationId: memory_stash
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Stash'
+        required: true
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/StashAnswer'
+        '400':
+          description: '`INVALID_ENVELOPE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '401':
+          description: '`UNAUTHENTICATED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '403':
+          description: '`FORBIDDEN`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '409':
+          description: '`DUPLICATE_MESSAGE_ID`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '413':
+          description: '`TOO_LARGE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '422':
+          description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '500':
+          description: '`EPOCH_OVERFLOW`, `INTERNAL_ERROR`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '503':
+          description: '`UNAVAILABLE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '507':
+          description: '`STORAGE_FULL`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key: []
+  /v1/memory/retrieve:
+    post:
+      tags:
+      - memory
+      summary: Read a working value
+      operationId: memory_retrieve
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/WorkingKey'
+        required: true
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/WorkingValue'
+        '400':
+          description: '`INVALID_ENVELOPE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '401':
+          description: '`UNAUTHENTICATED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '403':
+          description: '`FORBIDDEN`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '409':
+          description: '`DUPLICATE_MESSAGE_ID`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '413':
+          description: '`TOO_LARGE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '422':
+          description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '500':
+          description: '`EPOCH_OVERFLOW`, `INTERNAL_ERROR`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '503':
+          description: '`UNAVAILABLE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '507':
+          description: '`STORAGE_FULL`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key: []
+  /v1/memory/keys:
+    post:
+      tags:
+      - memory
+      summary: List the keys of working values
+      operationId: memory_keys
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Scoped'
+        required: true
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/WorkingKeys'
+        '400':
+          description: '`INVALID_ENVELOPE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '401':
+          description: '`UNAUTHENTICATED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '403':
+          description: '`FORBIDDEN`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '409':
+          description: '`DUPLICATE_MESSAGE_ID`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '413':
+          description: '`TOO_LARGE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '422':
+          description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '500':
+          description: '`EPOCH_OVERFLOW`, `INTERNAL_ERROR`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '503':
+          description: '`UNAVAILABLE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '507':
+          description: '`STORAGE_FULL`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key: []
+  /v1/memory/discard:
+    post:
+      tags:
+      - memory
+      summary: Drop working values
+      operationId: memory_discard
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Discard'
+        required: true
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/DiscardAnswer'
+        '400':
+          description: '`INVALID_ENVELOPE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '401':
+          description: '`UNAUTHENTICATED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '403':
+          description: '`FORBIDDEN`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '409':
+          description: '`DUPLICATE_MESSAGE_ID`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '413':
+          description: '`TOO_LARGE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '422':
+          description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '500':
+          description: '`EPOCH_OVERFLOW`, `INTERNAL_ERROR`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '503':
+          description: '`UNAVAILABLE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '507':
+          description: '`STORAGE_FULL`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key: []
+  /v1/memory/remember:
+    post:
+      tags:
+      - memory
+      summary: Store a note or a pattern
+      operationId: memory_remember
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Remember'
+        required: true
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EntryState'
+        '400':
+          description: '`INVALID_ENVELOPE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '401':
+          description: '`UNAUTHENTICATED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '403':
+          description: '`FORBIDDEN`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '409':
+          description: '`DUPLICATE_MESSAGE_ID`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '413':
+          description: '`TOO_LARGE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '422':
+          description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '500':
+          description: '`EPOCH_OVERFLOW`, `INTERNAL_ERROR`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '503':
+          description: '`UNAVAILABLE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '507':
+          description: '`STORAGE_FULL`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key: []
+  /v1/memory/recall:
+    post:
+      tags:
+      - memory
+      summary: Read a note or a pattern
+      operationId: memory_recall
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Recall'
+        required: true
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Recalled'
+        '400':
+          description: '`INVALID_ENVELOPE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '401':
+          description: '`UNAUTHENTICATED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '403':
+          description: '`FORBIDDEN`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '409':
+          description: '`DUPLICATE_MESSAGE_ID`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '413':
+          description: '`TOO_LARGE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '422':
+          description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '500':
+          description: '`EPOCH_OVERFLOW`, `INTERNAL_ERROR`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '503':
+          description: '`UNAVAILABLE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '507':
+          description: '`STORAGE_FULL`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key: []
+  /v1/memory/search:
+    post:
+      tags:
+      - memory
+      summary: Search or list notes and patterns
+      operationId: memory_search
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Search'
+        required: true
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EntryPage'
+        '400':
+          description: '`INVALID_ENVELOPE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '401':
+          description: '`UNAUTHENTICATED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '403':
+          description: '`FORBIDDEN`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '409':
+          description: '`DUPLICATE_MESSAGE_ID`, `INVALID_CURSOR`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '413':
+          description: '`TOO_LARGE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '422':
+          description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '500':
+          description: '`EPOCH_OVERFLOW`, `INTERNAL_ERROR`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '503':
+          description: '`UNAVAILABLE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '507':
+          description: '`STORAGE_FULL`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key: []
+  /v1/memory/promote:
+    post:
+      tags:
+      - memory
+      summary: Share a pattern with every session
+      operationId: memory_promote
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Promote'
+        required: true
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EntryState'
+        '400':
+          description: '`INVALID_ENVELOPE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '401':
+          description: '`UNAUTHENTICATED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '403':
+          description: '`FORBIDDEN`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '404':
+          description: '`UNIT_NOT_FOUND`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '409':
+          description: '`DUPLICATE_MESSAGE_ID`, `INVALID_TRANSITION`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '413':
+          description: '`TOO_LARGE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '422':
+          description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '500':
+          description: '`EPOCH_OVERFLOW`, `INTERNAL_ERROR`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '503':
+          description: '`UNAVAILABLE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '507':
+          description: '`STORAGE_FULL`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key: []
+  /v1/memory/report:
+    post:
+      tags:
+      - memory
+      summary: Say how using a pattern went
+      operationId: memory_report
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Outcome'
+        required: true
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EntryState'
+        '400':
+          description: '`INVALID_ENVELOPE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '401':
+          description: '`UNAUTHENTICATED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '403':
+          description: '`FORBIDDEN`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '404':
+          description: '`UNIT_NOT_FOUND`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '409':
+          description: '`DUPLICATE_MESSAGE_ID`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '413':
+          description: '`TOO_LARGE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '422':
+          description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '500':
+          description: '`EPOCH_OVERFLOW`, `INTERNAL_ERROR`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '503':
+          description: '`UNAVAILABLE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '507':
+          description: '`STORAGE_FULL`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key: []
+  /v1/memory/forget:
+    post:
+      tags:
+      - memory
+      summary: Erase a note or a pattern
+      operationId: memory_forget
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Naming'
+        required: true
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ForgetAnswer'
+        '400':
+          description: '`INVALID_ENVELOPE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '401':
+          description: '`UNAUTHENTICATED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '403':
+          description: '`FORBIDDEN`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '409':
+          description: '`DUPLICATE_MESSAGE_ID`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '413':
+          description: '`TOO_LARGE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '422':
+          description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '500':
+          description: '`EPOCH_OVERFLOW`, `INTERNAL_ERROR`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '503':
+          description: '`UNAVAILABLE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '507':
+          description: '`STORAGE_FULL`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key: []
+  /v1/memory/empathy:
+    post:
+      tags:
+      - memory
+      summary: Read or set an agent's empathy level
+      operationId: memory_empathy
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Empathy'
+        required: true
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/EmpathyAnswer'
+        '400':
+          description: '`INVALID_ENVELOPE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '401':
+          description: '`UNAUTHENTICATED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '403':
+          description: '`FORBIDDEN`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '409':
+          description: '`DUPLICATE_MESSAGE_ID`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '413':
+          description: '`TOO_LARGE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '422':
+          description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '500':
+          description: '`EPOCH_OVERFLOW`, `INTERNAL_ERROR`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '503':
+          description: '`UNAVAILABLE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '507':
+          description: '`STORAGE_FULL`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key: []
+  /v1/memory/status:
+    post:
+      tags:
+      - memory
+      summary: Show what the memory runs on and holds
+      operationId: memory_status
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Asking'
+        required: true
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/MemoryStatus'
+        '400':
+          description: '`INVALID_ENVELOPE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '401':
+          description: '`UNAUTHENTICATED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '403':
+          description: '`FORBIDDEN`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '409':
+          description: '`DUPLICATE_MESSAGE_ID`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '413':
+          description: '`TOO_LARGE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '422':
+          description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '500':
+          description: '`EPOCH_OVERFLOW`, `INTERNAL_ERROR`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '503':
+          description: '`UNAVAILABLE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '507':
+          description: '`STORAGE_FULL`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key: []
   /v1/subscriptions/{subscription_id}/ticket:
     post:
       tags:
@@ -2691,6 +3742,71 @@ paths:
                 $ref: '#/components/schemas/Health'
 components:
   schemas:
+    Access:
+      properties:
+        at:
+          type: string
+          format: date-time
+          title: At
+        action:
+          type: string
+          enum:
+          - write
+          - read
+          - list
+          - attune
+          - handoff
+          - search
+          - summarize
+          - reclassify
+          - erase
+          title: Action
+        allowed:
+          type: boolean
+          title: Allowed
+          description: False if the unit was asked for by its id, and withheld.
+        unit_id:
+          type: string
+          title: Unit Id
+        agent_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Agent Id
+          description: Null if a key read for itself.
+        key_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Key Id
+          description: Null if the Field did it unasked.
+      type: object
+      required:
+      - at
+      - action
+      - allowed
+      - unit_id
+      - agent_id
+      - key_id
+      title: Access
+    AccessPage:
+      properties:
+        accesses:
+          items:
+            $ref: '#/components/schemas/Access'
+          type: array
+          title: Accesses
+        next_cursor:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Next Cursor
+      type: object
+      required:
+      - accesses
+      - next_cursor
+      title: AccessPage
+      description: Accesses, the newest first.
     AgentInfo:
       properties:
         id:
@@ -2761,6 +3877,30 @@ components:
       - next_cursor
       title: AgentPage
       description: Registered agents, in the order that they first joined.
+    Asking:
+      additionalProperties: false
+      description: Whose memory is meant.
+      properties:
+        agent_id:
+          anyOf:
+          - maxLength: 256
+            minLength: 1
+            type: string
+          - type: 'null'
+          default: null
+          description: A new id is reserved for the key, and needs no REGISTER. Without it the key acts for itself.
+          title: Agent Id
+        authority:
+          anyOf:
+          - maximum: 10
+            minimum: 0
+            type: integer
+          - type: 'null'
+          default: null
+          description: For this call, at most the key's. The default is the agent's, or without one the key's.
+          title: Authority
+      title: Asking
+      type: object
     AttuneAnswer:
       properties:
         status:
@@ -2965,6 +4105,12 @@ components:
       title: Cleanup
     CompactAnswer:
       properties:
+        warnings:
+          items:
+            $ref: '#/components/schemas/WriteWarning'
+          type: array
+          title: Warnings
+          default: []
         status:
           type: string
           const: ok
@@ -3340,6 +4486,12 @@ components:
       title: ContextBudget
     CoordinateAnswer:
       properties:
+        warnings:
+          items:
+            $ref: '#/components/schemas/WriteWarning'
+          type: array
+          title: Warnings
+          default: []
         status:
           type: string
           const: ok
@@ -3692,8 +4844,75 @@ components:
       - mode
       title: DetectPayload
       type: object
+    Discard:
+      additionalProperties: false
+      properties:
+        agent_id:
+          anyOf:
+          - maxLength: 256
+            minLength: 1
+            type: string
+          - type: 'null'
+          default: null
+          description: A new id is reserved for the key, and needs no REGISTER. Without it the key acts for itself.
+          title: Agent Id
+        authority:
+          anyOf:
+          - maximum: 10
+            minimum: 0
+            type: integer
+          - type: 'null'
+          default: null
+          description: For this call, at most the key's. The default is the agent's, or without one the key's.
+          title: Authority
+        scope:
+          default: ''
+          description: Keeps one agent's sets of working values apart.
+          maxLength: 256
+          title: Scope
+          type: string
+        request_id:
+          anyOf:
+          - maxLength: 256
+            minLength: 1
+            type: string
+          - type: 'null'
+          default: null
+          description: A request that is sent again under the same id gets its first answer.
+          title: Request Id
+        key:
+          anyOf:
+          - maxLength: 1024
+            minLength: 1
+            type: string
+          - type: 'null'
+          default: null
+          description: Without it, the whole scope.
+          title: Key
+        everyone:
+          default: false
+          description: Every scope of every agent. It takes authority 8.
+          title: Everyone
+          type: boolean
+      title: Discard
+      type: object
+    DiscardAnswer:
+      properties:
+        discarded:
+          type: integer
+          title: Discarded
+      type: object
+      required:
+      - discarded
+      title: DiscardAnswer
     DismissAnswer:
       properties:
+        warnings:
+          items:
+            $ref: '#/components/schemas/WriteWarning'
+          type: array
+          title: Warnings
+          default: []
         status:
           type: string
           const: dismissed
@@ -3723,6 +4942,268 @@ components:
       - rationale
       title: Dismissal
       type: object
+    Empathy:
+      additionalProperties: false
+      properties:
+        agent_id:
+          anyOf:
+          - maxLength: 256
+            minLength: 1
+            type: string
+          - type: 'null'
+          default: null
+          description: A new id is reserved for the key, and needs no REGISTER. Without it the key acts for itself.
+          title: Agent Id
+        authority:
+          anyOf:
+          - maximum: 10
+            minimum: 0
+            type: integer
+          - type: 'null'
+          default: null
+          description: For this call, at most the key's. The default is the agent's, or without one the key's.
+          title: Authority
+        level:
+          anyOf:
+          - maximum: 5
+            minimum: 1
+            type: integer
+          - type: 'null'
+          default: null
+          description: Without it, nothing changes.
+          title: Level
+      title: Empathy
+      type: object
+    EmpathyAnswer:
+      properties:
+        level:
+          type: integer
+          title: Level
+        name:
+          type: string
+          title: Name
+        description:
+          type: string
+          title: Description
+      type: object
+      required:
+      - level
+      - name
+      - description
+      title: EmpathyAnswer
+    Entry:
+      properties:
+        id:
+          type: string
+          title: Id
+          description: That of its unit.
+        author:
+          type: string
+          title: Author
+        created_at:
+          type: string
+          format: date-time
+          title: Created At
+        classification:
+          type: string
+          enum:
+          - PUBLIC
+          - INTERNAL
+          - SENSITIVE
+          title: Classification
+        classified_because:
+          type: string
+          title: Classified Because
+        encrypted:
+          type: boolean
+          title: Encrypted
+        retention_days:
+          anyOf:
+          - type: number
+          - type: 'null'
+          title: Retention Days
+          description: After how long a retention rule purges it.
+        sanitization:
+          $ref: '#/components/schemas/Sanitization'
+        stage:
+          anyOf:
+          - type: string
+            enum:
+            - staged
+            - validated
+            - promoted
+          - type: 'null'
+          title: Stage
+          description: This and `confidence` are null for a note.
+        confidence:
+          anyOf:
+          - type: number
+          - type: 'null'
+          title: Confidence
+        uses:
+          type: integer
+          title: Uses
+        expires_at:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          title: Expires At
+        key:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Key
+        value:
+          $ref: '#/components/schemas/JsonValue'
+        pattern_type:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Pattern Type
+        name:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Name
+        description:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Description
+        metadata:
+          additionalProperties:
+            $ref: '#/components/schemas/JsonValue'
+          type: object
+          title: Metadata
+        status:
+          type: string
+          enum:
+          - active
+          - draft
+          - superseded
+          - retracted
+          - contested
+          - pending_enrichment
+          title: Status
+        score:
+          anyOf:
+          - type: number
+          - type: 'null'
+          title: Score
+          description: 'In a search with a query: from 0 to 1, as in ATTUNE.'
+      type: object
+      required:
+      - id
+      - author
+      - created_at
+      - classification
+      - classified_because
+      - encrypted
+      - retention_days
+      - sanitization
+      - stage
+      - confidence
+      - uses
+      - expires_at
+      - key
+      - value
+      - pattern_type
+      - name
+      - description
+      - metadata
+      - status
+      title: Entry
+    EntryPage:
+      properties:
+        entries:
+          items:
+            $ref: '#/components/schemas/Entry'
+          type: array
+          title: Entries
+        next_cursor:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Next Cursor
+      type: object
+      required:
+      - entries
+      title: EntryPage
+    EntryState:
+      properties:
+        id:
+          type: string
+          title: Id
+          description: That of its unit.
+        author:
+          type: string
+          title: Author
+        created_at:
+          type: string
+          format: date-time
+          title: Created At
+        classification:
+          type: string
+          enum:
+          - PUBLIC
+          - INTERNAL
+          - SENSITIVE
+          title: Classification
+        classified_because:
+          type: string
+          title: Classified Because
+        encrypted:
+          type: boolean
+          title: Encrypted
+        retention_days:
+          anyOf:
+          - type: number
+          - type: 'null'
+          title: Retention Days
+          description: After how long a retention rule purges it.
+        sanitization:
+          $ref: '#/components/schemas/Sanitization'
+        stage:
+          anyOf:
+          - type: string
+            enum:
+            - staged
+            - validated
+            - promoted
+          - type: 'null'
+          title: Stage
+          description: This and `confidence` are null for a note.
+        confidence:
+          anyOf:
+          - type: number
+          - type: 'null'
+          title: Confidence
+        uses:
+          type: integer
+          title: Uses
+        expires_at:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          title: Expires At
+      type: object
+      required:
+      - id
+      - author
+      - created_at
+      - classification
+      - classified_because
+      - encrypted
+      - retention_days
+      - sanitization
+      - stage
+      - confidence
+      - uses
+      - expires_at
+      title: EntryState
+      description: All of an entry but its text.
     ErrorBody:
       properties:
         code:
@@ -3810,6 +5291,16 @@ components:
       - ranking
       - embedder
       title: FieldStatus
+    ForgetAnswer:
+      properties:
+        erased:
+          type: integer
+          title: Erased
+          description: Under a key, the earlier values count too.
+      type: object
+      required:
+      - erased
+      title: ForgetAnswer
     Handoff:
       properties:
         task_id:
@@ -3858,6 +5349,12 @@ components:
       title: Handoff
     HandoffAnswer:
       properties:
+        warnings:
+          items:
+            $ref: '#/components/schemas/WriteWarning'
+          type: array
+          title: Warnings
+          default: []
         status:
           type: string
           const: ok
@@ -4147,6 +5644,59 @@ components:
       - type
       - target_id
       title: Link
+    MemoryStatus:
+      properties:
+        store:
+          type: string
+          enum:
+          - sqlite
+          - postgres
+          title: Store
+        redis:
+          type: string
+          enum:
+          - connected
+          - unreachable
+          - none
+          title: Redis
+        ranking:
+          type: string
+          enum:
+          - hybrid
+          - keyword
+          title: Ranking
+        working:
+          type: integer
+          title: Working
+        notes:
+          type: integer
+          title: Notes
+        patterns:
+          type: integer
+          title: Patterns
+        by_stage:
+          additionalProperties:
+            type: integer
+          type: object
+          title: By Stage
+        by_classification:
+          additionalProperties:
+            type: integer
+          type: object
+          title: By Classification
+          description: This and `by_stage` count patterns.
+      type: object
+      required:
+      - store
+      - redis
+      - ranking
+      - working
+      - notes
+      - patterns
+      - by_stage
+      - by_classification
+      title: MemoryStatus
+      description: The counts are of what the caller may see.
     MemoryUnit:
       properties:
         id:
@@ -4217,6 +5767,12 @@ components:
           - SENSITIVE
           title: Classification
           default: PUBLIC
+        pattern_type:
+          anyOf:
+          - type: string
+          - type: 'null'
+          title: Pattern Type
+          description: Set if it is a pattern.
         archived:
           type: boolean
           title: Archived
@@ -4235,6 +5791,12 @@ components:
       description: One piece of knowledge. Only its status ever changes.
     MergeAnswer:
       properties:
+        warnings:
+          items:
+            $ref: '#/components/schemas/WriteWarning'
+          type: array
+          title: Warnings
+          default: []
         status:
           type: string
           enum:
@@ -4332,6 +5894,55 @@ components:
       - resolution
       title: MergePayload
       type: object
+    Naming:
+      additionalProperties: false
+      description: 'One entry: by its id, or by a key of the caller''s own. With both, the key is tried first.'
+      properties:
+        agent_id:
+          anyOf:
+          - maxLength: 256
+            minLength: 1
+            type: string
+          - type: 'null'
+          default: null
+          description: A new id is reserved for the key, and needs no REGISTER. Without it the key acts for itself.
+          title: Agent Id
+        authority:
+          anyOf:
+          - maximum: 10
+            minimum: 0
+            type: integer
+          - type: 'null'
+          default: null
+          description: For this call, at most the key's. The default is the agent's, or without one the key's.
+          title: Authority
+        request_id:
+          anyOf:
+          - maxLength: 256
+            minLength: 1
+            type: string
+          - type: 'null'
+          default: null
+          description: A request that is sent again under the same id gets its first answer.
+          title: Request Id
+        id:
+          anyOf:
+          - maxLength: 256
+            minLength: 1
+            type: string
+          - type: 'null'
+          default: null
+          title: Id
+        key:
+          anyOf:
+          - maxLength: 1024
+            minLength: 1
+            type: string
+          - type: 'null'
+          default: null
+          title: Key
+      title: Naming
+      type: object
     Notification:
       description: One event, as one subscriber is told of it.
       properties:
@@ -4392,6 +6003,49 @@ components:
       - cursor
       title: Notification
       type: object
+    Outcome:
+      additionalProperties: false
+      properties:
+        agent_id:
+          anyOf:
+          - maxLength: 256
+            minLength: 1
+            type: string
+          - type: 'null'
+          default: null
+          description: A new id is reserved for the key, and needs no REGISTER. Without it the key acts for itself.
+          title: Agent Id
+        authority:
+          anyOf:
+          - maximum: 10
+            minimum: 0
+            type: integer
+          - type: 'null'
+          default: null
+          description: For this call, at most the key's. The default is the agent's, or without one the key's.
+          title: Authority
+        request_id:
+          anyOf:
+          - maxLength: 256
+            minLength: 1
+            type: string
+          - type: 'null'
+          default: null
+          description: A request that is sent again under the same id gets its first answer.
+          title: Request Id
+        id:
+          maxLength: 256
+          minLength: 1
+          title: Id
+          type: string
+        success:
+          title: Success
+          type: boolean
+      required:
+      - id
+      - success
+      title: Outcome
+      type: object
     Progress:
       description: How far a quiet stream has got.
       properties:
@@ -4401,6 +6055,61 @@ components:
       required:
       - cursor
       title: Progress
+      type: object
+    Promote:
+      additionalProperties: false
+      properties:
+        agent_id:
+          anyOf:
+          - maxLength: 256
+            minLength: 1
+            type: string
+          - type: 'null'
+          default: null
+          description: A new id is reserved for the key, and needs no REGISTER. Without it the key acts for itself.
+          title: Agent Id
+        authority:
+          anyOf:
+          - maximum: 10
+            minimum: 0
+            type: integer
+          - type: 'null'
+          default: null
+          description: For this call, at most the key's. The default is the agent's, or without one the key's.
+          title: Authority
+        request_id:
+          anyOf:
+          - maxLength: 256
+            minLength: 1
+            type: string
+          - type: 'null'
+          default: null
+          description: A request that is sent again under the same id gets its first answer.
+          title: Request Id
+        classification:
+          anyOf:
+          - enum:
+            - PUBLIC
+            - INTERNAL
+            - SENSITIVE
+            type: string
+          - type: 'null'
+          default: null
+          title: Classification
+        auto_classify:
+          default: true
+          description: Whether a pattern that is given no class gets one from what it says. At promotion it has one, and keeps
+            it.
+          title: Auto Classify
+          type: boolean
+        id:
+          maxLength: 256
+          minLength: 1
+          title: Id
+          type: string
+      required:
+      - id
+      title: Promote
       type: object
     Proposal:
       additionalProperties: false
@@ -4430,8 +6139,77 @@ components:
       - rationale
       title: Proposal
       type: object
+    Recall:
+      additionalProperties: false
+      properties:
+        agent_id:
+          anyOf:
+          - maxLength: 256
+            minLength: 1
+            type: string
+          - type: 'null'
+          default: null
+          description: A new id is reserved for the key, and needs no REGISTER. Without it the key acts for itself.
+          title: Agent Id
+        authority:
+          anyOf:
+          - maximum: 10
+            minimum: 0
+            type: integer
+          - type: 'null'
+          default: null
+          description: For this call, at most the key's. The default is the agent's, or without one the key's.
+          title: Authority
+        request_id:
+          anyOf:
+          - maxLength: 256
+            minLength: 1
+            type: string
+          - type: 'null'
+          default: null
+          description: A request that is sent again under the same id gets its first answer.
+          title: Request Id
+        id:
+          anyOf:
+          - maxLength: 256
+            minLength: 1
+            type: string
+          - type: 'null'
+          default: null
+          title: Id
+        key:
+          anyOf:
+          - maxLength: 1024
+            minLength: 1
+            type: string
+          - type: 'null'
+          default: null
+          title: Key
+        check_permissions:
+          default: true
+          description: If false, the key's authority counts in place of the agent's.
+          title: Check Permissions
+          type: boolean
+      title: Recall
+      type: object
+    Recalled:
+      properties:
+        entry:
+          anyOf:
+          - $ref: '#/components/schemas/Entry'
+          - type: 'null'
+      type: object
+      required:
+      - entry
+      title: Recalled
     RecordAnswer:
       properties:
+        warnings:
+          items:
+            $ref: '#/components/schemas/WriteWarning'
+          type: array
+          title: Warnings
+          default: []
         status:
           type: string
           const: accepted
@@ -4455,12 +6233,6 @@ components:
           - type: 'null'
           title: Conflict Detection
           description: Set when the search for conflicts goes on after this answer.
-        warnings:
-          items:
-            $ref: '#/components/schemas/RecordWarning'
-          type: array
-          title: Warnings
-          default: []
       type: object
       required:
       - memory_unit_id
@@ -4599,22 +6371,14 @@ components:
       - intent
       title: RecordPayload
       type: object
-    RecordWarning:
-      properties:
-        code:
-          type: string
-          title: Code
-        message:
-          type: string
-          title: Message
-      type: object
-      required:
-      - code
-      - message
-      title: RecordWarning
-      description: Something that went wrong around a unit that was stored all the same.
     RegisterAnswer:
       properties:
+        warnings:
+          items:
+            $ref: '#/components/schemas/WriteWarning'
+          type: array
+          title: Warnings
+          default: []
         status:
           type: string
           const: registered
@@ -4771,6 +6535,131 @@ components:
       - target_id
       title: Relation
       description: How a unit stands to an earlier one.
+    Remember:
+      additionalProperties: false
+      description: 'A lasting entry: a pattern if it has a `pattern_type`, else a note under a key.'
+      properties:
+        agent_id:
+          anyOf:
+          - maxLength: 256
+            minLength: 1
+            type: string
+          - type: 'null'
+          default: null
+          description: A new id is reserved for the key, and needs no REGISTER. Without it the key acts for itself.
+          title: Agent Id
+        authority:
+          anyOf:
+          - maximum: 10
+            minimum: 0
+            type: integer
+          - type: 'null'
+          default: null
+          description: For this call, at most the key's. The default is the agent's, or without one the key's.
+          title: Authority
+        request_id:
+          anyOf:
+          - maxLength: 256
+            minLength: 1
+            type: string
+          - type: 'null'
+          default: null
+          description: A request that is sent again under the same id gets its first answer.
+          title: Request Id
+        classification:
+          anyOf:
+          - enum:
+            - PUBLIC
+            - INTERNAL
+            - SENSITIVE
+            type: string
+          - type: 'null'
+          default: null
+          title: Classification
+        auto_classify:
+          default: true
+          description: Whether a pattern that is given no class gets one from what it says. At promotion it has one, and keeps
+            it.
+          title: Auto Classify
+          type: boolean
+        value:
+          $ref: '#/components/schemas/JsonValue'
+          description: Text, or any other JSON value.
+        key:
+          anyOf:
+          - maxLength: 1024
+            minLength: 1
+            type: string
+          - type: 'null'
+          default: null
+          description: The entry takes the place of its author's last one under this key.
+          title: Key
+        pattern_type:
+          anyOf:
+          - maxLength: 256
+            minLength: 1
+            type: string
+          - type: 'null'
+          default: null
+          title: Pattern Type
+        name:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+          title: Name
+        description:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+          title: Description
+        metadata:
+          additionalProperties:
+            $ref: '#/components/schemas/JsonValue'
+          default: {}
+          title: Metadata
+          type: object
+        confidence:
+          anyOf:
+          - maximum: 1
+            minimum: 0
+            type: number
+          - type: 'null'
+          default: null
+          description: Where a pattern's starts. The default is 0.5, or 0.8 if it is promoted.
+          title: Confidence
+        promoted:
+          default: false
+          description: Skip staging.
+          title: Promoted
+          type: boolean
+        ttl_seconds:
+          anyOf:
+          - exclusiveMinimum: 0
+            maximum: 1000000000
+            type: number
+          - type: 'null'
+          default: null
+          description: How long a pattern may stay staged. The default is for ever.
+          title: Ttl Seconds
+      required:
+      - value
+      title: Remember
+      type: object
+    Removed:
+      properties:
+        type:
+          type: string
+          title: Type
+        count:
+          type: integer
+          title: Count
+      type: object
+      required:
+      - type
+      - count
+      title: Removed
     ReplayAnswer:
       properties:
         status:
@@ -4987,6 +6876,12 @@ components:
       description: How a conflict ended.
     RetractAnswer:
       properties:
+        warnings:
+          items:
+            $ref: '#/components/schemas/WriteWarning'
+          type: array
+          title: Warnings
+          default: []
         status:
           type: string
           const: retracted
@@ -5027,6 +6922,23 @@ components:
       - reason
       title: Retraction
       type: object
+    Sanitization:
+      properties:
+        pii_removed:
+          items:
+            $ref: '#/components/schemas/Removed'
+          type: array
+          title: Pii Removed
+          default: []
+        credentials_masked:
+          items:
+            $ref: '#/components/schemas/Removed'
+          type: array
+          title: Credentials Masked
+          default: []
+      type: object
+      title: Sanitization
+      description: What was taken out before the entry was stored.
     ScanCoverage:
       properties:
         units_scanned:
@@ -5167,10 +7079,48 @@ components:
           description: Take the oldest units that pass the threshold, so that polling with the answer's epoch misses nothing.
           title: Catch Up
           type: boolean
+        empathy_level:
+          anyOf:
+          - maximum: 5
+            minimum: 1
+            type: integer
+          - type: 'null'
+          default: null
+          description: How much is volunteered, from 1 to 5. The default is the agent's own, at first 3.
+          title: Empathy Level
       required:
       - role
       - max_units
       title: Scope
+      type: object
+    Scoped:
+      additionalProperties: false
+      properties:
+        agent_id:
+          anyOf:
+          - maxLength: 256
+            minLength: 1
+            type: string
+          - type: 'null'
+          default: null
+          description: A new id is reserved for the key, and needs no REGISTER. Without it the key acts for itself.
+          title: Agent Id
+        authority:
+          anyOf:
+          - maximum: 10
+            minimum: 0
+            type: integer
+          - type: 'null'
+          default: null
+          description: For this call, at most the key's. The default is the agent's, or without one the key's.
+          title: Authority
+        scope:
+          default: ''
+          description: Keeps one agent's sets of working values apart.
+          maxLength: 256
+          title: Scope
+          type: string
+      title: Scoped
       type: object
     ScopedUnit:
       properties:
@@ -5211,8 +7161,95 @@ components:
       - format
       - memory_unit
       title: ScopedUnit
+    Search:
+      additionalProperties: false
+      properties:
+        agent_id:
+          anyOf:
+          - maxLength: 256
+            minLength: 1
+            type: string
+          - type: 'null'
+          default: null
+          description: A new id is reserved for the key, and needs no REGISTER. Without it the key acts for itself.
+          title: Agent Id
+        authority:
+          anyOf:
+          - maximum: 10
+            minimum: 0
+            type: integer
+          - type: 'null'
+          default: null
+          description: For this call, at most the key's. The default is the agent's, or without one the key's.
+          title: Authority
+        query:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+          description: Without it, the newest come first, and the list pages.
+          title: Query
+        kind:
+          anyOf:
+          - enum:
+            - pattern
+            - note
+            type: string
+          - type: 'null'
+          default: null
+          title: Kind
+        pattern_type:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+          title: Pattern Type
+        classifications:
+          anyOf:
+          - items:
+              enum:
+              - PUBLIC
+              - INTERNAL
+              - SENSITIVE
+              type: string
+            type: array
+          - type: 'null'
+          default: null
+          title: Classifications
+        stages:
+          anyOf:
+          - items:
+              enum:
+              - staged
+              - validated
+              - promoted
+              type: string
+            type: array
+          - type: 'null'
+          default: null
+          title: Stages
+        limit:
+          default: 10
+          maximum: 1000
+          minimum: 1
+          title: Limit
+          type: integer
+        cursor:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+          title: Cursor
+      title: Search
+      type: object
     SessionAnswer:
       properties:
+        warnings:
+          items:
+            $ref: '#/components/schemas/WriteWarning'
+          type: array
+          title: Warnings
+          default: []
         status:
           type: string
           const: ok
@@ -5513,6 +7550,67 @@ components:
       - status
       title: Stale
       description: A unit that the agent was given, or built on, and can no longer rely on.
+    Stash:
+      additionalProperties: false
+      properties:
+        agent_id:
+          anyOf:
+          - maxLength: 256
+            minLength: 1
+            type: string
+          - type: 'null'
+          default: null
+          description: A new id is reserved for the key, and needs no REGISTER. Without it the key acts for itself.
+          title: Agent Id
+        authority:
+          anyOf:
+          - maximum: 10
+            minimum: 0
+            type: integer
+          - type: 'null'
+          default: null
+          description: For this call, at most the key's. The default is the agent's, or without one the key's.
+          title: Authority
+        scope:
+          default: ''
+          description: Keeps one agent's sets of working values apart.
+          maxLength: 256
+          title: Scope
+          type: string
+        key:
+          maxLength: 1024
+          minLength: 1
+          title: Key
+          type: string
+        value:
+          $ref: '#/components/schemas/JsonValue'
+        ttl_seconds:
+          default: 3600
+          exclusiveMinimum: 0
+          maximum: 1000000000
+          title: Ttl Seconds
+          type: number
+      required:
+      - key
+      - value
+      title: Stash
+      type: object
+    StashAnswer:
+      properties:
+        warnings:
+          items:
+            $ref: '#/components/schemas/WriteWarning'
+          type: array
+          title: Warnings
+          default: []
+        expires_at:
+          type: string
+          format: date-time
+          title: Expires At
+      type: object
+      required:
+      - expires_at
+      title: StashAnswer
     SubscribeAnswer:
       properties:
         status:
@@ -5674,6 +7772,7 @@ components:
             - memory.superseded
             - memory.contested
             - memory.retracted
+            - memory.promoted
             - conflict.detected
             - conflict.resolved
             - conflict.escalated
@@ -5814,6 +7913,84 @@ components:
       - id
       title: UnitRef
       description: All that `ids_only` says of a unit.
+    WorkingKey:
+      additionalProperties: false
+      properties:
+        agent_id:
+          anyOf:
+          - maxLength: 256
+            minLength: 1
+            type: string
+          - type: 'null'
+          default: null
+          description: A new id is reserved for the key, and needs no REGISTER. Without it the key acts for itself.
+          title: Agent Id
+        authority:
+          anyOf:
+          - maximum: 10
+            minimum: 0
+            type: integer
+          - type: 'null'
+          default: null
+          description: For this call, at most the key's. The default is the agent's, or without one the key's.
+          title: Authority
+        scope:
+          default: ''
+          description: Keeps one agent's sets of working values apart.
+          maxLength: 256
+          title: Scope
+          type: string
+        key:
+          maxLength: 1024
+          minLength: 1
+          title: Key
+          type: string
+      required:
+      - key
+      title: WorkingKey
+      type: object
+    WorkingKeys:
+      properties:
+        keys:
+          items:
+            type: string
+          type: array
+          title: Keys
+      type: object
+      required:
+      - keys
+      title: WorkingKeys
+    WorkingValue:
+      properties:
+        found:
+          type: boolean
+          title: Found
+        value:
+          $ref: '#/components/schemas/JsonValue'
+        expires_at:
+          anyOf:
+          - type: string
+            format: date-time
+          - type: 'null'
+          title: Expires At
+      type: object
+      required:
+      - found
+      title: WorkingValue
+    WriteWarning:
+      properties:
+        code:
+          type: string
+          title: Code
+        message:
+          type: string
+          title: Message
+      type: object
+      required:
+      - code
+      - message
+      title: WriteWarning
+      description: Something that the sender should know of a write that was done all the same.
   securitySchemes:
     key:
       type: http

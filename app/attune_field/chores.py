@@ -10,10 +10,12 @@ from typing import Any
 from attune_field.node import Node
 from attune_field.operations.backlog import work_off
 from attune_field.operations.enrich import enrich
+from attune_field.operations.memory.forget import expire_staged
+from attune_field.operations.memory.working import mend_mirror
 from attune_field.operations.retention import apply_retention
 from attune_field.operations.staleness import write_servings
 from attune_field.operations.task_moves import expire_leases
-from attune_field.store import keys, log, receipts, served, unchecked
+from attune_field.store import keys, log, receipts, served, unchecked, working
 from attune_field.store.transaction import Transaction
 from attune_protocol.errors import AttuneError
 
@@ -33,6 +35,8 @@ def chores(node: Node) -> list[Coroutine[Any, Any, None]]:
         _repeat(node, _check, retry, node.deferred),
         _repeat(node, remember_servings, _SERVINGS_SECONDS),
         _repeat(node, expire_leases, node.settings.poll_seconds),
+        _repeat(node, mend_mirror, node.settings.poll_seconds),
+        _repeat(node, expire_staged, retry),
         _repeat(node, apply_retention, node.settings.retention_seconds),
         _repeat(node, _sweep, _SWEEP_SECONDS),
     ]
@@ -64,6 +68,7 @@ async def _check(node: Node) -> None:
 async def _sweep(node: Node) -> None:
     async def work(tx: Transaction) -> None:
         await receipts.sweep(tx, time.time())
+        await working.sweep(tx, time.time())
         await keys.sweep_tickets(tx, time.time())
         await served.sweep(tx, time.time() - node.settings.served_days * 86400)
 

@@ -1,9 +1,12 @@
 """The facts about a unit that decide who may see it."""
 
 from collections.abc import Iterable
-from typing import NamedTuple, Self, get_args
+from typing import Literal, NamedTuple, Self, get_args
 
 from attune_protocol.units import Classification, MemoryUnit, UnitType
+
+KeptAs = Literal["note", "private", "shared"]
+"""What an entry of the long-term memory is: a note, a pattern of its author's alone, or one that is promoted."""
 
 
 class Label(NamedTuple):
@@ -11,10 +14,15 @@ class Label(NamedTuple):
     classification: Classification
     author: str
     type: UnitType
+    kept_as: KeptAs | None = None
 
     @classmethod
-    def of(cls, unit: MemoryUnit) -> Self:
-        return cls(unit.source.session_id, unit.classification, unit.source.agent_id, unit.type)
+    def of(cls, unit: MemoryUnit, kept_as: KeptAs | None = None) -> Self:
+        return cls(unit.source.session_id, unit.classification, unit.source.agent_id, unit.type, kept_as)
+
+    @property
+    def is_sensitive(self) -> bool:
+        return self.classification == "SENSITIVE"
 
 
 def highest_class(classes: Iterable[Classification]) -> Classification:

@@ -10,18 +10,22 @@ from attune_field.chores import attempt, chores, remember_servings
 from attune_field.judging import Judging
 from attune_field.loading import LoadEmbedder, chosen_detector, load_models
 from attune_field.models.choice import chosen_embedder
+from attune_field.models.names import load_names
 from attune_field.node import Node
 from attune_field.operations.keys import install_operator
+from attune_field.operations.master_key import unlock
 from attune_field.push.wakeups import Wakeups, redis_client
 from attune_field.ranking.choice import chosen_ranker
 from attune_field.security.tokens import new_token
 from attune_field.settings import Settings, StartupError
-from attune_field.store.database import Database
 from attune_field.store.migrate import migrate
+from attune_field.store.mirror import Mirror
 from attune_field.store.store import Store
 from attune_protocol.local import KEY_FILE
 
 _CLOSING_SECONDS = 2
+_REDIS_SECONDS = 1
+"""How long a request waits for Redis before it goes on without."""
 
 
 @asynccontextmanager
@@ -30,21 +34,26 @@ async def running(settings: Settings, load_embedder: LoadEmbedder = chosen_embed
     async with AsyncExitStack() as stack:
         ranker, detector = chosen_ranker(settings), chosen_detector(settings, None)
         operator_token, wakeups = _prepare_data_dir(settings), Wakeups()
-        store = Store(Database.of(settings))
+        store = Store(settings)
         stack.push_async_callback(store.close)
         await migrate(store.database)
+        await unlock(store, settings)
         await install_operator(store)
         node = Node(settings, store, wakeups, ranker, Judging(detector), operator_token)
+        if settings.pii_names:
+            node.names = await asyncio.to_thread(load_names, settings.pii_names)
+        if settings.redis_url:
+            listener, asker = redis_client(settings.redis_url), redis_client(settings.redis_url, _REDIS_SECONDS)
+            for client in (listener, asker):
+                stack.push_async_callback(client.aclose)
+            stack.push_async_callback(_cancel, asyncio.create_task(wakeups.relay(listener)))
+            node.mirror = Mirror(asker)
 
         store.on_commit.append(node.committed)
         stack.push_async_callback(_wind_down, node)
 
         for each in (load_models(node, load_embedder), *chores(node)):
             stack.push_async_callback(_cancel, asyncio.create_task(each))
-        if settings.redis_url:
-            redis = redis_client(settings.redis_url)
-            stack.push_async_callback(redis.aclose)
-            stack.push_async_callback(_cancel, asyncio.create_task(wakeups.relay(redis)))
         yield node
 
 

@@ -9,12 +9,14 @@ from cachetools import LRUCache
 from attune_field.index.follower import FieldIndex
 from attune_field.judging import Judging
 from attune_field.models.embedding import Embedding
+from attune_field.models.names import NameFinder
 from attune_field.push.wakeups import Wakeups
 from attune_field.ranking.need import Need
 from attune_field.ranking.ranker import Ranker
 from attune_field.servings import Servings
 from attune_field.settings import Settings
 from attune_field.store.log import Event, Mark
+from attune_field.store.mirror import Mirror
 from attune_field.store.reader import Reader
 from attune_field.store.store import Store
 from attune_field.store.transaction import Transaction
@@ -30,6 +32,8 @@ class Node:
     ranker: Ranker
     judging: Judging
     operator_token: str = field(repr=False)
+    mirror: Mirror | None = None
+    names: NameFinder | None = None
     ready: asyncio.Event = field(default_factory=asyncio.Event)
     """The models are loaded, or could not be had."""
     ready_since: float = math.inf

@@ -9,7 +9,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from attune_protocol.compaction import CompactStrategy
 from attune_protocol.local import DEFAULT_HOST, DEFAULT_PORT, default_data_dir
-from attune_protocol.units import UnitStatus, UnitType
+from attune_protocol.units import Classification, UnitStatus, UnitType
 from attune_protocol.wire import Payload
 
 Pooling = Literal["mean", "cls", "last"]
@@ -25,6 +25,7 @@ class RetentionRule(Payload):
     field: str | None = None
     types: list[UnitType] | None = None
     status: list[UnitStatus] | None = None
+    classification: list[Classification] | None = None
 
 
 class Settings(BaseSettings):
@@ -37,6 +38,7 @@ class Settings(BaseSettings):
     database_url: str | None = Field(default=None, repr=False)
     redis_url: str | None = Field(default=None, repr=False)
     operator_token: str | None = Field(default=None, repr=False)
+    master_key: str | None = Field(default=None, repr=False)
     pool_size: PositiveInt = 10
 
     embedder: str = "Xenova/all-MiniLM-L6-v2"
@@ -66,6 +68,9 @@ class Settings(BaseSettings):
     vote_quorum: PositiveInt = 3
     served_days: PositiveFloat = 30
 
+    refuse_credentials: bool = False
+    pii_names: str | None = None
+
     lease_seconds: PositiveFloat = 60
     retention: list[RetentionRule] = []
     retention_seconds: PositiveFloat = 3600
@@ -73,6 +78,7 @@ class Settings(BaseSettings):
     max_replay: PositiveInt = 5000
     max_body_bytes: PositiveInt = 4 * 1024 * 1024
     max_content_bytes: PositiveInt = 64 * 1024
+    max_working_bytes: PositiveInt = 1024 * 1024
     max_relations: PositiveInt = 100
     max_interests: PositiveInt = 100
     max_nesting: PositiveInt = 32

@@ -22,7 +22,7 @@ class Asking(Payload):
     """Whose memory is meant."""
 
     agent_id: Name | None = None
-    """Registered at its first call, if it is new. Without it the key acts for itself."""
+    """A new id is reserved for the key, and needs no REGISTER. Without it the key acts for itself."""
     authority: AuthorityLevel | None = None
     """For this call, at most the key's. The default is the agent's, or without one the key's."""
 
@@ -74,7 +74,7 @@ class DiscardAnswer(Answer):
 class Classifying(Repeatable):
     classification: Classification | None = None
     auto_classify: Flag = True
-    """Whether a pattern that is given no class gets one from what it says."""
+    """Whether a pattern that is given no class gets one from what it says. At promotion it has one, and keeps it."""
 
 
 class Remember(Classifying):

@@ -11,6 +11,7 @@ EventName = Literal[
     "memory.superseded",
     "memory.contested",
     "memory.retracted",
+    "memory.promoted",
     "conflict.detected",
     "conflict.resolved",
     "conflict.escalated",

@@ -1,7 +1,6 @@
 import pytest
 
 from attune_field.settings import Settings
-from attune_field.store.database import Database
 from attune_field.store.migrate import migrate
 from attune_field.store.store import Store
 
@@ -12,7 +11,7 @@ async def open_store(database_url, tmp_path):
     opened = []
 
     async def open_store():
-        store = Store(Database.of(Settings(data_dir=tmp_path, database_url=database_url)))
+        store = Store(Settings(data_dir=tmp_path, database_url=database_url))
         opened.append(store)
         await migrate(store.database)
         await store.create_field("one")

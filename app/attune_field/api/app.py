@@ -10,7 +10,7 @@ from fastapi.openapi.utils import get_openapi
 from pydantic.json_schema import models_json_schema
 from starlette.exceptions import HTTPException
 
-from attune_field.api import envelopes, health, keys, reads, streams
+from attune_field.api import envelopes, health, keys, memory, reads, streams
 from attune_field.api.answers import LastResort, refuse
 from attune_field.api.description import SCHEMAS
 from attune_field.api.examples import EXAMPLES
@@ -23,7 +23,7 @@ _TITLE = "Attune Field"
 class _App(FastAPI):
     def __init__(self, *, in_process: bool = False) -> None:
         super().__init__(title=_TITLE, redoc_url=None)
-        for module in (envelopes, reads, streams, keys, health):
+        for module in (envelopes, reads, memory, streams, keys, health):
             self.include_router(module.router)
         for kind in (AttuneError, RequestValidationError, HTTPException):
             self.add_exception_handler(kind, refuse)

@@ -9,6 +9,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, create_model
 
 from attune_field.operations.catalogue import OPERATIONS
+from attune_field.operations.memory.catalogue import VERBS
 from attune_protocol import errors
 from attune_protocol.administration import AgentMove, KeyRequest
 from attune_protocol.envelope import Envelope
@@ -32,6 +33,7 @@ RECORD_BATCH = create_model("RecordBatch", messages=(list[_RECORD_MESSAGE], ...)
 SCHEMAS: tuple[type[BaseModel], ...] = (
     *MESSAGES.values(),
     RECORD_BATCH,
+    *(verb.request for verb in VERBS),
     Retraction,
     Dismissal,
     KeyRequest,

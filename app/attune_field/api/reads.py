@@ -8,13 +8,14 @@ from pydantic import Field
 from attune_field.api.answers import render
 from attune_field.api.description import AS_AGENT, described
 from attune_field.api.requests import Authenticated, body_as
-from attune_field.operations import reads
+from attune_field.operations import audit, reads
 from attune_field.operations.access import Caller, read_as
 from attune_field.operations.dismiss import dismiss
 from attune_field.operations.retract import retract
 from attune_field.security.visibility import Viewer
 from attune_protocol.administration import FieldStatus
 from attune_protocol.agents import AgentPage
+from attune_protocol.audit import AccessPage, Action
 from attune_protocol.conflicts import Conflict, ConflictPage
 from attune_protocol.errors import ConflictNotFound, InvalidCursor, InvalidTransition, UnitNotFound
 from attune_protocol.merge import Dismissal, DismissAnswer
@@ -43,6 +44,13 @@ class UnitListing(Listing):
     type: UnitType | None = None
     status: UnitStatus | None = None
     author: str | None = None
+
+
+class AccessListing(Listing):
+    unit_id: str | None = None
+    by: str | None = None
+    """The agent that made the access."""
+    action: Action | None = None
 
 
 @router.get("/field/status", summary="Show the field's state", **described("field_status", FieldStatus, *AS_AGENT))
@@ -85,7 +93,7 @@ async def dismiss_conflict(caller: Authenticated, conflict_id: str, request: Req
 async def list_units(caller: Authenticated, query: Annotated[UnitListing, Query()]) -> Response:
     viewer = await query.viewer(caller)
     return render(
-        await reads.list_units(caller.db, viewer, query.cursor, query.limit, query.type, query.status, query.author)
+        await reads.list_units(caller, viewer, query.cursor, query.limit, query.type, query.status, query.author)
     )
 
 
@@ -93,7 +101,7 @@ async def list_units(caller: Authenticated, query: Annotated[UnitListing, Query(
     "/units/{unit_id:path}", summary="Show a unit", **described("get_unit", MemoryUnit, *AS_AGENT, UnitNotFound)
 )
 async def get_unit(caller: Authenticated, unit_id: str, query: Annotated[Reading, Query()]) -> Response:
-    return render(await reads.get_unit(caller.db, await query.viewer(caller), unit_id))
+    return render(await reads.get_unit(caller, await query.viewer(caller), unit_id))
 
 
 @router.post(
@@ -104,3 +112,17 @@ async def get_unit(caller: Authenticated, unit_id: str, query: Annotated[Reading
 async def retract_unit(caller: Authenticated, unit_id: str, request: Request) -> Response:
     """Its conflicts close, and their other units are freed."""
     return render(await retract(caller, unit_id, await body_as(Retraction, request)))
+
+
+@router.get(
+    "/audit",
+    summary="List accesses to SENSITIVE units",
+    **described("list_accesses", AccessPage, *AS_AGENT, InvalidCursor),
+)
+async def list_accesses(caller: Authenticated, query: Annotated[AccessListing, Query()]) -> Response:
+    """It takes authority 8."""
+    return render(
+        await audit.trail(
+            caller, query.agent_id, query.cursor, query.limit, unit_id=query.unit_id, by=query.by, action=query.action
+        )
+    )

@@ -1,12 +1,16 @@
 """`attune keys`: the operator's commands for keys."""
 
+import asyncio
+import os
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from attune import IssuedKey
 from attune_field.cli.connection import AsJson, Token, Url, connect
-from attune_field.cli.output import notices, one_line, print_json, print_line, print_table
+from attune_field.cli.output import fail, notices, one_line, print_json, print_line, print_table
+from attune_field.cli.serve import settings_from
 
 app = typer.Typer(help="Create, list, rotate and revoke keys. These take the operator key.", no_args_is_help=True)
 
@@ -74,6 +78,27 @@ def move(
         print_json(agent)
     else:
         print_line(one_line(f"Moved {agent.id} to {key_id}."))
+
+
+@app.command("rotate-master")
+def rotate_master(
+    data_dir: Annotated[Path | None, typer.Option(help="Where the Field keeps its files.")] = None,
+    database_url: Annotated[str | None, typer.Option(help="A Postgres URL.", show_default="SQLite")] = None,
+) -> None:
+    """Change the master key, to ATTUNE_NEW_MASTER_KEY or a new one. Nodes may be running."""
+    from attune_field.cipher import MASTER_FILE
+    from attune_field.operations import master_key
+    from attune_field.settings import StartupError
+
+    settings = settings_from({"data_dir": data_dir, "database_url": database_url})
+    try:
+        asyncio.run(master_key.rotate_master(settings, os.environ.get("ATTUNE_NEW_MASTER_KEY") or None, typer.echo))
+    except (StartupError, OSError) as error:
+        fail(error)
+    if settings.master_key:
+        notices.print("Rotated. Set ATTUNE_MASTER_KEY to the new key on every node, before its next start.")
+    else:
+        notices.print(one_line(f"Rotated. The new key is in {settings.data_dir / MASTER_FILE}: back it up."))
 
 
 def _show_issued(key: IssuedKey) -> None:

@@ -35,6 +35,15 @@ class Board:
         ]
         return max(reversed(held), key=lambda each: each[0])[1] if held else None
 
+    def upcoming(self, agent_id: str, current: str | None) -> list[str]:
+        """The agent's other tasks, and then those that wait for its current one and are no one's yet."""
+        own = [task_id for task_id, (holder, _) in self._held.items() if holder == agent_id and task_id != current]
+        return own + [
+            task_id
+            for task_id, card in self._cards.items()
+            if current in card.depends_on and card.finished_at == NEVER and task_id not in self._held
+        ]
+
     def prerequisites(self, task_id: str | None) -> list[str]:
         """However indirect, the nearest first."""
         found = [task_id] if task_id in self._cards else []

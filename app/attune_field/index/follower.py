@@ -10,7 +10,7 @@ from attune_field.index.board import Board
 from attune_field.index.bodies import Bodies
 from attune_field.index.news import News
 from attune_field.index.space import NEVER, Space
-from attune_field.labels import Label
+from attune_field.labels import KeptAs, Label
 from attune_field.models.embedding import Embedding
 from attune_field.store import log, units
 from attune_field.store.log import START, Event, Mark
@@ -18,6 +18,9 @@ from attune_field.store.reader import Reader
 from attune_field.store.transaction import Transaction
 from attune_field.store.units import StoredUnit
 from attune_protocol.units import Intent, MemoryUnit, Source
+
+LIBRARY = ""
+"""The space of all notes and patterns. No session has this id."""
 
 _PAGE = 500
 
@@ -70,7 +73,7 @@ class FieldIndex:
             while self.mark.hash != head.hash or not self._whole:
                 events = await log.following(self.db, self.mark, _PAGE)
                 wanted = [unit_id for event in events for unit_id in _units_to_load(event)]
-                stored = await units.by_ids(self.db, wanted, vectors=True)
+                stored = await units.readable(self.db, wanted)
                 self._take(events, stored)
                 self._whole = len(events) < _PAGE
                 if self._whole:
@@ -85,12 +88,15 @@ class FieldIndex:
         ):
             self._take(tx.events, tx.written)
 
-    def spaces_seen_with(self, session_id: str | None) -> list[Space]:
+    def spaces_seen_with(self, session_id: str | None, kept_as: KeptAs | None = None) -> list[Space]:
+        if kept_as == "shared":
+            return list(self.spaces.values())
         outside = [None] if session_id in self._heirs else []
         return self.spaces_of([session_id, *(self._heirs if session_id is None else outside)])
 
     def spaces_of(self, session_ids: Iterable[str | None]) -> list[Space]:
-        return [self.spaces[session_id] for session_id in session_ids if session_id in self.spaces]
+        """And the library, since a promoted pattern is seen from every session."""
+        return [self.spaces[each] for each in (*session_ids, LIBRARY) if each in self.spaces]
 
     def board(self, session_id: str | None) -> Board:
         return self._boards[session_id]
@@ -121,15 +127,9 @@ class FieldIndex:
     def _apply(self, event: Event, stored: dict[str, StoredUnit]) -> None:
         match event:
             case Event(kind="memory.recorded", unit_id=str(unit_id)):
-                if event.session_id not in self.spaces:
-                    self.spaces[event.session_id] = Space()
-                self._space_of[unit_id] = self.spaces[event.session_id]
-                if unit_id in stored:
-                    self._space_of[unit_id].add(stored[unit_id].unit)
-                    self._embed(stored[unit_id])
-                else:
-                    self._space_of[unit_id].add(_tombstone(unit_id, event))
-                    self._space_of[unit_id].retired_at.values[-1] = 0
+                self._add(unit_id, event, stored.get(unit_id))
+            case Event(kind="memory.promoted" | "memory.demoted" | "memory.reclassified", unit_id=str(unit_id)):
+                self._relabel(unit_id, event)
             case Event(kind="memory.enriched"):
                 for unit_id in stored.keys() & event.facts["units"]:
                     self._embed(stored[unit_id])
@@ -160,6 +160,26 @@ class FieldIndex:
         if not event.kind.startswith(("memory.", "conflict.", "context.")):
             self.db = self.db.remembering()
         self.mark = event
+
+    def _add(self, unit_id: str, recorded: Event, stored: StoredUnit | None) -> None:
+        kept_as = recorded.facts.get("kept_as")
+        if (home := LIBRARY if kept_as else recorded.session_id) not in self.spaces:
+            self.spaces[home] = Space()
+        space = self._space_of[unit_id] = self.spaces[home]
+        space.add(stored.unit if stored else _tombstone(unit_id, recorded), kept_as)
+        if stored:
+            self._embed(stored)
+        else:
+            space.retired_at.values[-1] = 0
+
+    def _relabel(self, unit_id: str, event: Event) -> None:
+        space, row = self.locate(unit_id)
+        changed = {name: event.facts[name] for name in ("kept_as", "classification") if name in event.facts}
+        space.relabel(row, space.label(row)._replace(**changed), event.epoch)
+        if "classification" in changed:
+            self.bodies.clear()
+        for dispute in self.disputes_over.get(unit_id, ()):
+            dispute.labels = tuple(map(self.label, dispute.unit_ids))
 
     def _embed(self, stored: StoredUnit) -> None:
         self.bodies.keep(stored)

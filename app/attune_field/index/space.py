@@ -12,7 +12,7 @@ from attune_field.index.links import Links
 from attune_field.index.terms import terms
 from attune_field.index.traits import repeat_key, traits_of
 from attune_field.index.vectors import VectorIndex
-from attune_field.labels import Label
+from attune_field.labels import KeptAs, Label
 from attune_field.models.embedder import Vectors
 from attune_protocol.units import MemoryUnit, UnitType
 
@@ -32,6 +32,11 @@ class Space:
         self.ids: list[str] = []
         self.rows: dict[str, int] = {}
         self.epoch = Column(np.int64)
+        self.arrived = Column(np.int64)
+        """Its epoch, or for a pattern that was staged first, that of its promotion."""
+        self.has_latecomers = False
+        self.pattern_type = Column(np.int64)
+        """Equal where the types are."""
         self.retired_at = Column(np.int64)
         self.archived_at = Column(np.int64)
         self.happened = Column(np.float64)
@@ -77,10 +82,12 @@ class Space:
     def __len__(self) -> int:
         return len(self.ids)
 
-    def add(self, unit: MemoryUnit) -> None:
+    def add(self, unit: MemoryUnit, kept_as: KeptAs | None = None) -> None:
         row = self.rows[unit.id] = len(self.ids)
         self.ids.append(unit.id)
         self.epoch.append(unit.epoch)
+        self.arrived.append(unit.epoch)
+        self.pattern_type.append(hash(unit.pattern_type))
         self.retired_at.append(NEVER)
         self.archived_at.append(NEVER)
         self.happened.append((unit.occurred_at or unit.source.timestamp).timestamp())
@@ -91,7 +98,7 @@ class Space:
         self.embedded.append(False)
         self.disputed.append(False)
         self.purpose.append(hash(unit.intent.purpose))
-        self._add_label(Label.of(unit))
+        self._add_label(Label.of(unit, kept_as))
         self._add_to_task(row, unit.intent.task_id)
         self._add_repeat(row, repeat_key(unit))
         said = terms(f"{unit.content}\n{unit.intent.purpose}\n{unit.intent.question or ''}")
@@ -131,6 +138,11 @@ class Space:
     def label(self, row: int) -> Label:
         return self.labels[int(self.label_of.values[row])]
 
+    def relabel(self, row: int, label: Label, epoch: int) -> None:
+        if label.kept_as == "shared" != self.label(row).kept_as:
+            self.arrived.values[row], self.has_latecomers = epoch, True
+        self.label_of.values[row] = self._place_of(label)
+
     def where(self, test: Callable[[Label], bool]) -> Mask:
         """The test runs once for each distinct label, not for each unit."""
         passed = [test(label) for label in self.labels]
@@ -146,11 +158,14 @@ class Space:
         """How many units had been recorded by then."""
         return int(self.epoch.values.searchsorted(epoch, side="right"))
 
-    def _add_label(self, label: Label) -> None:
+    def _place_of(self, label: Label) -> int:
         place = self._label_places.setdefault(label, len(self.labels))
         if place == len(self.labels):
             self.labels.append(label)
-        self.label_of.append(place)
+        return place
+
+    def _add_label(self, label: Label) -> None:
+        self.label_of.append(self._place_of(label))
         author = self.authors.setdefault(label.author, len(self.authors))
         self.author.append(author)
         _count(self.author_counts, author)

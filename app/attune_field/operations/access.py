@@ -21,6 +21,7 @@ from attune_protocol.authority import Authority
 from attune_protocol.errors import (
     AgentNotRegistered,
     Forbidden,
+    InvalidPayload,
     InvalidTransition,
     SessionNotFound,
     Unauthenticated,
@@ -29,6 +30,8 @@ from attune_protocol.errors import (
 
 OPERATOR = "operator"
 """The operator key's id. It also stands in for its stored hash: each node knows that token by itself."""
+OWN_PREFIX = "attune:"
+"""Begins the id under which the Field acts, or a key for itself."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,9 @@ class Actor:
     session: Session | None = None
     role: str = ""
     """The one that it has in that session."""
+    key_id: str | None = None
+    """The key that acts as it."""
+    oversees: bool = False
 
     @property
     def id(self) -> str:
@@ -84,7 +90,9 @@ class Actor:
     @cached_property
     def viewer(self) -> Viewer:
         types = self.session.role_visibility.get(self.role) if self.session else None
-        return Viewer(self.id, self.authority, self.sessions, None if types is None else frozenset(types))
+        return Viewer(
+            self.id, self.authority, self.sessions, None if types is None else frozenset(types), self.oversees
+        )
 
     @property
     def may_write(self) -> bool:
@@ -117,6 +125,11 @@ async def identify(node: Node, token_hash: str) -> Caller:
     return Caller(node, *found, token_hash)
 
 
+def check_id(agent_id: str) -> None:
+    if agent_id.startswith(OWN_PREFIX):
+        raise InvalidPayload(f"agent_id: ids that begin with {OWN_PREFIX!r} are the Field's own")
+
+
 async def claim(db: Reader, caller: Caller, agent_id: str, session_id: str | None) -> Standing:
     """The agent, if it is the caller's to act as, even after it has deregistered."""
     standing = await agents.standing(db, agent_id, session_id)
@@ -136,7 +149,7 @@ async def act_as(db: Reader, caller: Caller, agent_id: str, session_id: str | No
         raise SessionNotFound(
             f"agent {agent_id!r} is in no session {session_id!r}", "Join it with SESSION, or be admitted."
         )
-    return Actor(standing.agent, standing.session, standing.role)
+    return Actor(standing.agent, standing.session, standing.role, caller.key.id)
 
 
 async def act_beside(db: Reader, caller: Caller, agent_id: str, labels: Iterable[Label]) -> Actor:
@@ -151,7 +164,7 @@ async def read_as(caller: Caller, agent_id: str | None, session_id: str | None) 
     if agent_id is not None:
         return (await act_as(caller.db, caller, agent_id, session_id)).viewer
     if caller.key.authority >= Authority.HUMAN:
-        return Viewer(None, caller.key.authority, None if session_id is None else (session_id,))
+        return Viewer(None, caller.key.authority, None if session_id is None else (session_id,), oversees=True)
     if session_id is not None:
         raise SessionNotFound("a session is read as one of its members", "Give agent_id too.")
     return ANYONE

@@ -8,6 +8,7 @@ from typing import Any
 from attune_field.models.pieces import PIECE_LENGTH
 from attune_field.node import Node
 from attune_field.ranking.need import Need
+from attune_field.security.scrubbing import mask_credentials
 
 
 def anticipate(node: Node, field: str, message: Any) -> None:
@@ -21,6 +22,12 @@ def anticipate(node: Node, field: str, message: Any) -> None:
         case {"context_hint": str(hint)} if topic := Need.of("", "", ()).with_hint(hint, authors).hint:
             embedding.expect(topic.text, query=True)
         case {"content": str(content), "intent": {"purpose": str(purpose)}} if message.get("agent_id") in authors:
+            # The model may be another's service, which must not get what is yet to be taken out.
+            if (
+                payload.get("classification") == "SENSITIVE"
+                or mask_credentials([content[: PIECE_LENGTH + 1], purpose]).found
+            ):
+                return
             if len(content) <= PIECE_LENGTH:
                 embedding.expect(content, query=False)
             if not payload["intent"].get("question"):

@@ -1,20 +1,28 @@
 """ATTUNE: score what is in scope, then give out the best of it that fits."""
 
+from attune_field.index.follower import FieldIndex
+from attune_field.node import Node
+from attune_field.operations import audit
+from attune_field.operations.access import Actor
 from attune_field.operations.call import Call
-from attune_field.operations.outlook import Outlook, need_of
+from attune_field.operations.outlook import Outlook, need_of, units_given
 from attune_field.operations.stale_notices import Briefing
 from attune_field.operations.staleness import write_servings
 from attune_field.ranking.budget import pack
+from attune_field.ranking.empathy import at_level
 from attune_field.ranking.groundwork import Groundwork
+from attune_field.ranking.need import Need
 from attune_field.ranking.selection import Selector
 from attune_field.security.screening import check_limit
-from attune_field.store import log
+from attune_field.store import log, tasks
 from attune_protocol.attunement import AttuneAnswer, AttunePayload, ContextBudget
 from attune_protocol.authority import Authority
+from attune_protocol.empathy import Level
 
 _SPARE_CANDIDATES = 20
 """How many units past `max_units` are tried, in place of those that did not fit."""
 _OWN_CONFLICTS = 100
+_NEXT_TASKS = 3
 
 
 async def attune(call: Call, payload: AttunePayload) -> AttuneAnswer:
@@ -29,6 +37,8 @@ async def attune(call: Call, payload: AttunePayload) -> AttuneAnswer:
     for view in outlook.views:
         Groundwork.of(need, view)  # While the model is at work on the hint.
     need = await node.embed(need)
+    level = scope.empathy_level or actor.agent.empathy_level
+    upcoming = await _upcoming(node, index, actor, need) if level >= Level.ANTICIPATORY else []
 
     if node.servings.any_before(index.db.field, index.last_change):
         await write_servings(node, index.db.field)  # Else this answer could lack a notice that is due.
@@ -39,11 +49,12 @@ async def attune(call: Call, payload: AttunePayload) -> AttuneAnswer:
     briefing = Briefing(call, actor, index, scope.max_tokens)
     since = max(payload.since_epoch or 0, scope.since_epoch or 0)
     finished = index.board(actor.session_id).finished(outlook.epoch) if scope.temporal_layers else ()
-    selector = Selector(node.ranker, need, scope, since, outlook.conflicts_over, finished)
+    selector = at_level(level, Selector(node.ranker, need, scope, since, outlook.conflicts_over, finished), upcoming)
     selection = selector.select(outlook.views, scope.max_units + (_SPARE_CANDIDATES if scope.max_tokens else 0))
     own = outlook.own_conflicts()
+    candidates = await outlook.candidates(selection.picks)
     packed = pack(
-        await outlook.candidates(selection.picks),
+        candidates,
         list((await outlook.conflicts(own[-_OWN_CONFLICTS:])).values()),
         max_units=scope.max_units,
         max_tokens=scope.max_tokens and scope.max_tokens - briefing.tokens,
@@ -52,6 +63,7 @@ async def attune(call: Call, payload: AttunePayload) -> AttuneAnswer:
         in_order=scope.catch_up,
     )
 
+    await audit.disclose(call.caller, actor.id, "attune", units_given(candidates, packed.record))
     node.servings.note(
         index.db.field, actor.id, outlook.mark, (each.memory_unit.id for each in packed.record), briefing.deliver()
     )
@@ -75,3 +87,13 @@ async def attune(call: Call, payload: AttunePayload) -> AttuneAnswer:
         has_more=has_more if scope.catch_up else None,
         degraded="Ranked by keyword alone: the embedder is unavailable." if need.vectors is None else None,
     )
+
+
+async def _upcoming(node: Node, index: FieldIndex, actor: Actor, need: Need) -> list[Need]:
+    """What the agent would need if it were at each of its next tasks."""
+    board, topics = index.board(actor.session_id), tuple(each for each in need.topics if each.kind != "hint")
+    found = await tasks.by_ids(index.db, actor.session_id, board.upcoming(actor.id, need.task_id)[:_NEXT_TASKS])
+    return [
+        await node.embed(Need(actor.id, topics, task_id, board.prerequisites(task_id)).with_hint(stored.task.title, ()))
+        for task_id, stored in found.items()
+    ]

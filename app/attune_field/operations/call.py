@@ -1,26 +1,23 @@
 """One envelope on its way through an operation."""
 
-import hashlib
-import json
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
-from typing import Any, Self, TypeVar
-
-from pydantic import BaseModel
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 from attune_field.node import Node
+from attune_field.operations import cleaning
 from attune_field.operations.access import Actor, Caller, act_as, claim
+from attune_field.operations.retries import A, digest_of, once
 from attune_field.security.screening import screen
-from attune_field.store import receipts
+from attune_field.security.scrubbing import Scrubbed
 from attune_field.store.reader import Reader
-from attune_field.store.receipts import MessageKey, Receipt
+from attune_field.store.receipts import MessageKey
 from attune_field.store.transaction import Transaction
 from attune_protocol.authority import Authority
 from attune_protocol.envelope import Envelope
-from attune_protocol.errors import DuplicateMessageId, InvalidEnvelope
+from attune_protocol.errors import InvalidEnvelope
 from attune_protocol.validation import parse
-
-A = TypeVar("A", bound=BaseModel)
+from attune_protocol.wire import Warned, WriteWarning
 
 
 @dataclass(frozen=True)
@@ -29,6 +26,9 @@ class Call:
     envelope: Envelope
     base_url: str
     """Where the caller reached the Field."""
+    warnings: Sequence[WriteWarning] = ()
+    """For its answer: what was taken out of the payload."""
+    is_scrubbed: bool = False
 
     @classmethod
     def open(cls, caller: Caller, operation: str, message: Any, base_url: str = "") -> Self:
@@ -44,6 +44,16 @@ class Call:
                 "Send the epoch of the Field's last answer, or 0.",
             )
         return cls(caller, envelope, base_url)
+
+    def masked(self) -> Self:
+        clean = cleaning.masked(self.node, self.envelope.payload)
+        if not clean.found:
+            return self
+        envelope = self.envelope.model_copy(update={"payload": clean.value})
+        return replace(self, envelope=envelope, warnings=cleaning.of_masking(clean))
+
+    def after_scrubbing(self, clean: Scrubbed) -> Self:
+        return replace(self, warnings=[*self.warnings, *cleaning.of_scrubbing(clean)], is_scrubbed=True)
 
     @property
     def node(self) -> Node:
@@ -74,25 +84,22 @@ class Call:
         work: Callable[[Transaction], Awaitable[A]],
         check_owner: Callable[[Transaction], Awaitable[object]] | None = None,
     ) -> A:
-        """Do `work` once, however often the message is sent. Its receipt is written in the same transaction."""
-        envelope, key = self.envelope, self.key
+        """Do `work` once, however often the message is sent."""
         # Not the epoch: a client may have moved its clock on before it retries.
-        content = json.dumps([envelope.operation, envelope.session_id, envelope.payload], sort_keys=True)
-        digest = hashlib.sha256(content.encode()).hexdigest()
+        digest = digest_of(self.envelope.operation, self.envelope.session_id, self.envelope.payload)
 
-        async def once(tx: Transaction) -> A:
+        async def warned(tx: Transaction) -> A:
+            if isinstance(result := await work(tx), Warned):
+                result.warnings = [*self.warnings, *result.warnings]
+            return result
+
+        async def checked(tx: Transaction) -> A:
             if not tx.changes and (remembered := self.node.remembering(tx.field, tx.began_at)):
                 tx.memo.update(remembered.memo)
             await (check_owner or self._check_owner)(tx)
-            if receipt := await receipts.find(tx, key):
-                if receipt.digest != digest:
-                    raise DuplicateMessageId(f"message id {envelope.id!r} was already used for another message")
-                return answer.model_validate_json(receipt.answer)
-            result = await work(tx)
-            receipts.add(tx, key, Receipt(digest, result.model_dump_json()))
-            return result
+            return await once(tx, self.key, digest, answer, warned)
 
-        return await self.node.store.write(self.caller.key.field, once, key)
+        return await self.node.store.write(self.caller.key.field, checked, self.key)
 
     async def _check_owner(self, tx: Transaction) -> None:
         await claim(tx, self.caller, *self.sender)

@@ -31,6 +31,7 @@ from attune_protocol.sessions import SessionAnswer, SessionPayload
 from attune_protocol.subscriptions import SubscribeAnswer, SubscribePayload
 from attune_protocol.tasks import CoordinateAnswer, CoordinatePayload, HandoffAnswer, HandoffPayload
 from attune_protocol.validation import parse
+from attune_protocol.wire import Warned
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,8 @@ class Operation:
 
     async def perform(self, caller: Caller, message: Any, base_url: str) -> BaseModel:
         call = Call.open(caller, self.name, message, base_url)
+        if issubclass(self.answer, Warned):  # As is that of every operation which stores text.
+            call = call.masked()
         with caller.node.traffic.request():
             return await self.rule(call, parse(self.payload, call.envelope.payload))
 

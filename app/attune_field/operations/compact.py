@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from attune_field.node import Node
-from attune_field.operations import archive
+from attune_field.operations import archive, audit
 from attune_field.operations.access import Actor, act_as
 from attune_field.operations.call import Call
 from attune_field.operations.new_units import Embedded, embed, new_unit, put
@@ -19,7 +19,7 @@ from attune_field.store.transaction import Transaction
 from attune_protocol.authority import Authority
 from attune_protocol.compaction import CompactAnswer, CompactFilter, CompactPayload
 from attune_protocol.record import RecordPayload
-from attune_protocol.units import Confidence, Intent, MemoryUnit, Relation
+from attune_protocol.units import Classification, Confidence, Intent, MemoryUnit, Relation
 
 _MOST_SUMMARIZED = 2000
 
@@ -60,6 +60,7 @@ class Job:
     seen_epoch: int = 0
     before: float | None = None
     """Only units that were recorded before this time."""
+    classes: Sequence[Classification] | None = None
 
     async def plan(self, node: Node, db: Reader, epoch: int) -> Plan:
         if self.payload.strategy != "summarize":
@@ -93,7 +94,10 @@ class Job:
             # If one of them has changed since the plan was made, the group waits for another time.
             if all(each and self._is_quotable(each) for each in originals):
                 unit = new_unit(self.actor, written, tx.tick())
-                put(tx, unit, embedded, entries, derived=True)
+                put(tx, self.actor, unit, embedded, entries, derived=True)
+                if unit.classification == "SENSITIVE":
+                    quoted = await units.by_ids(tx, [relation.target_id for relation in written.relations])
+                    audit.note(tx, self.actor, "summarize", [each.unit for each in quoted.values()])
                 made.append(unit.id)
                 shelved += filter(None, originals)
         await archive.put_away(tx, self.actor.id, {each.id: each.label for each in shelved})
@@ -109,6 +113,7 @@ class Job:
         wanted = self.payload.filter
         entries = await shelf.matching(db, wanted, max(epoch, self.seen_epoch) + 1, self.before)
         entries = [each for each in entries if _has_status(each, wanted)]
+        entries = [each for each in entries if not self.classes or each.label.classification in self.classes]
         return entries if self.payload.strategy == "purge" else list(filter(self._may_put_away, entries))
 
     def shelved_unquoted(self, entries: Iterable[Entry]) -> list[Entry]:
@@ -119,7 +124,7 @@ class Job:
         return (
             label.session_id == actor.session_id
             and actor.viewer.sees(label)
-            and not entry.archived
+            and not (entry.archived or label.kept_as)
             and entry.status != "contested"
             and (label.type != "human_directive" or actor.authority >= Authority.HUMAN)
         )

@@ -3,7 +3,7 @@
 from attune_field.operations import task_moves
 from attune_field.operations.access import Actor
 from attune_field.operations.call import Call
-from attune_field.operations.reads import position_in
+from attune_field.operations.paging import position_in
 from attune_field.security.tokens import new_id
 from attune_field.store import agents, tasks
 from attune_field.store.reader import Reader

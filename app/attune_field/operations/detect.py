@@ -9,7 +9,8 @@ from attune_field.operations.access import Actor
 from attune_field.operations.call import Call
 from attune_field.operations.detection import Finding, asserting, findings_in, flag, pairs_for_stored
 from attune_field.operations.outlook import Outlook
-from attune_field.operations.reads import position_in, visible_unit
+from attune_field.operations.paging import position_in
+from attune_field.operations.reads import visible_unit
 from attune_field.store import conflicts
 from attune_field.store.conflicts import StoredConflict
 from attune_field.store.reader import Reader

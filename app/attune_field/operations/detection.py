@@ -42,14 +42,19 @@ async def pairs_for(
     node: Node, index: FieldIndex, unit: MemoryUnit, vectors: Vectors | None, *, later_too: bool = False
 ) -> list[Pair]:
     """The unit with each of its rivals. One that is not in the index yet is the latest of all."""
-    label = Label.of(unit)
+    label = index.label(unit.id) if index.has(unit.id) else Label.of(unit)
+    if label.kept_as == "private":
+        return []
+    later_too = later_too or label.kept_as == "shared"  # They were not compared with it while it was staged.
     alike = await _same_readers(index, label)
     await index.catch_up(index.mark)
     found: dict[str, float | None] = {}
-    for space in index.spaces_seen_with(label.session_id):
-        view = View(
-            space, lambda other: other.author in alike if _secret(other) else not _secret(label), index.mark.epoch
-        )
+
+    def comparable(other: Label) -> bool:
+        return other.kept_as != "private" and (other.author in alike if other.is_sensitive else not label.is_sensitive)
+
+    for space in index.spaces_seen_with(label.session_id, label.kept_as):
+        view = View(space, comparable, index.mark.epoch)
         among = asserting(view)
         among[[space.rows[each] for each in _settled(index, unit) if each in space.rows]] = False
         if not later_too:
@@ -92,13 +97,9 @@ def _in_order(one: MemoryUnit, other: MemoryUnit, similarity: float | None) -> P
     return Pair(one, other, similarity) if one.epoch < other.epoch else Pair(other, one, similarity)
 
 
-def _secret(label: Label) -> bool:
-    return label.classification == "SENSITIVE"
-
-
 async def _same_readers(index: FieldIndex, label: Label) -> Collection[str]:
     """The authors whose SENSITIVE units have the same readers as this unit: their author, and all who are cleared."""
-    if not _secret(label):
+    if not label.is_sensitive:
         return ()
     cleared = await agents.with_authority(index.db, Authority.SESSION_CREATOR)
     return cleared if label.author in cleared else [label.author]

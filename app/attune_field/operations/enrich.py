@@ -42,8 +42,8 @@ async def _embed(embedding: Embedding, page: list[StoredUnit]) -> dict[str, byte
 
 async def _save(store: Store, field: str, model: str, vectors: dict[str, bytes], unchecked_ids: list[str]) -> None:
     async def work(tx: Transaction) -> None:
-        for unit_id, each in vectors.items():
-            await units.set_vectors(tx, unit_id, model, each)
+        for unit_id, stored in (await units.by_ids(tx, vectors)).items():  # Its class may have changed.
+            await units.set_vectors(tx, stored.unit, model, vectors[unit_id])
         tx.log("memory.enriched", units=list(vectors), embedder=model)
         for unit_id in unchecked_ids:
             unchecked.add(tx, unit_id)

@@ -6,10 +6,10 @@ import numpy as np
 
 from attune_field.index.column import Mask
 from attune_field.index.space import TYPES
-from attune_field.operations import task_moves
+from attune_field.operations import audit, task_moves
 from attune_field.operations.call import Call
 from attune_field.operations.coordinate import check_can_work, check_holds, task_of
-from attune_field.operations.outlook import Outlook, need_of
+from attune_field.operations.outlook import Outlook, need_of, units_given
 from attune_field.ranking.budget import pack
 from attune_field.ranking.scoping import of_tasks, open_questions
 from attune_field.ranking.selection import Selector
@@ -112,6 +112,7 @@ async def _context(call: Call, accepted: HandoffAnswer, max_tokens: int | None) 
         packed = pack(
             candidates, [], max_units=most, max_tokens=room, format="full", wanted_terms=need.terms, in_order=False
         )
+        await audit.disclose(call.caller, actor.id, "handoff", units_given(candidates, packed.record))
         record, conflicts, used = record + packed.record, conflicts + packed.conflicts, used + packed.tokens_used
 
     node.servings.note(index.db.field, actor.id, outlook.mark, (each.memory_unit.id for each in record))

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 
 from attune_field.labels import highest_class
-from attune_field.operations import statuses
+from attune_field.operations import cleaning, statuses
 from attune_field.operations.access import Actor
 from attune_field.operations.call import Call
 from attune_field.operations.new_units import Embedded, embed, new_unit, put
@@ -25,7 +25,12 @@ async def merge(call: Call, payload: MergePayload) -> MergeAnswer:
     needed = Authority.STANDARD if payload.strategy == "vote" else Authority.SENIOR
     embedded = Embedded()
     if payload.strategy == "synthesis" and (text := payload.resolution.synthesis):
-        await call.actor(call.caller.db, needed)
+        actor = await call.actor(call.caller.db, needed)
+        disputed = await visible_conflict(call.caller.db, actor.viewer, payload.conflict_id)
+        if any(label.is_sensitive for label in disputed.labels):
+            clean = await cleaning.scrubbed(call.node, {"synthesis": text})
+            call, text = call.after_scrubbing(clean), clean.value["synthesis"]
+            payload.resolution.synthesis = text
         (embedded,) = await embed(
             call.node, [RecordPayload(type="synthesis", content=text, intent=Intent(purpose=_PURPOSE))]
         )
@@ -142,7 +147,7 @@ class _Case:
         # Units from outside the session are replaced there, or their readers would be left with nothing.
         inside = any(side.source.session_id for side in self.sides)
         unit = new_unit(self.actor if inside else replace(self.actor, session=None), written, self._tick())
-        put(self.tx, unit, embedded, [side.id for side in self.sides])
+        put(self.tx, self.actor, unit, embedded, [side.id for side in self.sides])
         if self.call.node.settings.detection:
             unchecked.add(self.tx, unit.id)
         answer = await self._resolve(unit.id, list(self.sides))

@@ -1,4 +1,4 @@
-"""How a unit comes to be, whether by RECORD, MERGE or COMPACT."""
+"""How a unit comes to be, whether by RECORD, MERGE, COMPACT or the memory."""
 
 import secrets
 from collections.abc import Collection, Sequence
@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
+from attune_field.labels import KeptAs
 from attune_field.node import Node
+from attune_field.operations import audit
 from attune_field.operations.access import Actor
 from attune_field.security.tokens import new_id
 from attune_field.store import relations, units
@@ -49,8 +51,15 @@ def new_unit(actor: Actor, payload: RecordPayload, epoch: int) -> MemoryUnit:
 
 
 def put(
-    tx: Transaction, unit: MemoryUnit, embedded: Embedded, targets: Collection[str], *, derived: bool = False
-) -> None:
+    tx: Transaction,
+    actor: Actor,
+    unit: MemoryUnit,
+    embedded: Embedded,
+    targets: Collection[str],
+    *,
+    derived: bool = False,
+    kept_as: KeptAs | None = None,
+) -> StoredUnit:
     """`targets` are those of its relations' targets that exist for its author."""
     source, salt = unit.source, secrets.token_hex(16)
     facts: dict[str, Any] = {
@@ -58,9 +67,12 @@ def put(
         "classification": unit.classification,
         "status": unit.status,
         "seal": units.seal(unit, salt),
-    }
+    } | ({"kept_as": kept_as} if kept_as else {})
     recorded = tx.log(
         "memory.recorded", agent_id=source.agent_id, session_id=source.session_id, unit_id=unit.id, **facts
     )
-    units.add(tx, StoredUnit(unit, recorded.position, embedded.embedder, embedded.vectors), salt, derived=derived)
+    stored = StoredUnit(unit, recorded.position, embedded.embedder, embedded.vectors, kept_as)
+    units.add(tx, stored, salt, derived=derived)
     relations.add(tx, unit, targets)
+    audit.note(tx, actor, "write", [unit])
+    return stored

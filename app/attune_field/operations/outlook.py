@@ -13,6 +13,7 @@ from attune_field.ranking.view import View
 from attune_field.store import conflicts
 from attune_protocol.attunement import Scope, ScopedUnit
 from attune_protocol.conflicts import Conflict
+from attune_protocol.units import MemoryUnit
 
 
 def need_of(index: FieldIndex, actor: Actor, scope: Scope) -> Need:
@@ -21,6 +22,12 @@ def need_of(index: FieldIndex, actor: Actor, scope: Scope) -> Need:
     task_id = scope.active_task_id or board.current(actor.id)
     recency_weight = need.recency_weight if scope.recency_weight is None else scope.recency_weight
     return replace(need, task_id=task_id, prerequisites=board.prerequisites(task_id), recency_weight=recency_weight)
+
+
+def units_given(candidates: Iterable[Candidate], record: Iterable[ScopedUnit]) -> list[MemoryUnit]:
+    """Whole, in whatever form the record has them."""
+    given, units = {each.memory_unit.id for each in record}, (each.entry.memory_unit for each in candidates)
+    return [unit for unit in units if unit.id in given and isinstance(unit, MemoryUnit)]
 
 
 class Outlook:

@@ -4,10 +4,10 @@ import json
 from collections.abc import Collection
 from dataclasses import replace
 
-from attune_field.operations import archive, statuses
+from attune_field.operations import archive, audit, statuses
 from attune_field.operations.access import Actor
 from attune_field.security.eraser import Eraser
-from attune_field.store import conflicts, receipts, relations, sessions, shelf, tasks, units
+from attune_field.store import conflicts, entries, receipts, relations, sessions, shelf, tasks, units
 from attune_field.store.transaction import Transaction
 from attune_protocol.compaction import ERASED
 from attune_protocol.conflicts import UNRESOLVED, Conflict, Resolution
@@ -22,6 +22,8 @@ async def purge(tx: Transaction, actor: Actor, unit_ids: Collection[str], reason
         summaries |= reached
     doomed = {unit_id: each.unit for unit_id, each in (await units.by_ids(tx, {*unit_ids, *summaries})).items()}
     erased = await shelf.erase(tx, doomed, reason)
+    await entries.erase(tx, doomed)
+    audit.note(tx, actor, "erase", doomed.values())
     for unit in doomed.values():
         tx.log("memory.purged", agent_id=actor.id, session_id=unit.source.session_id, unit_id=unit.id)
     await archive.bring_back(
@@ -55,7 +57,7 @@ async def _erase_elsewhere(tx: Transaction, eraser: Eraser) -> None:
     await sessions.rewrite_goals(tx, eraser.unquoted)
     for each in await conflicts.page(tx, 0, None, None):
         if (new := eraser.of_answer(old := each.conflict.model_dump(mode="json"))) != old:
-            await conflicts.save(tx, Conflict.model_validate(new))
+            await conflicts.save(tx, replace(each, conflict=Conflict.model_validate(new)))
     for stored in await tasks.every(tx):
         if (new := eraser.of_task(stored.session_id, old := stored.task.model_dump(mode="json"))) != old:
             await tasks.save(tx, replace(stored, task=stored.task.model_validate(new)))

@@ -4,7 +4,9 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Protocol, TypeVar
 
+from attune_field.operations import audit
 from attune_field.operations.access import Caller
+from attune_field.operations.paging import position_in
 from attune_field.operations.statuses import shown_status
 from attune_field.security.visibility import Viewer
 from attune_field.store import agents, conflicts, unchecked, units
@@ -14,7 +16,7 @@ from attune_field.store.units import StoredUnit
 from attune_protocol.administration import FieldStatus
 from attune_protocol.agents import AgentPage
 from attune_protocol.conflicts import UNRESOLVED, ConflictPage
-from attune_protocol.errors import ConflictNotFound, InvalidCursor, UnitNotFound
+from attune_protocol.errors import ConflictNotFound, UnitNotFound
 from attune_protocol.units import RETIRED, MemoryUnit, UnitPage, UnitStatus, UnitType
 
 
@@ -58,14 +60,19 @@ async def visible_conflict(db: Reader, viewer: Viewer, conflict_id: str) -> Stor
     return stored
 
 
-async def get_unit(db: Reader, viewer: Viewer, unit_id: str) -> MemoryUnit:
-    stored = await visible_unit(db, viewer, unit_id)
-    await _show_statuses(db, viewer, [stored])
-    return stored.unit
+async def get_unit(caller: Caller, viewer: Viewer, unit_id: str) -> MemoryUnit:
+    stored = (await units.by_ids(caller.db, [unit_id])).get(unit_id)
+    if stored and viewer.sees(stored.label):
+        await audit.disclose(caller, viewer.agent_id, "read", [stored.unit])
+        await show_statuses(caller.db, viewer, [stored])
+        return stored.unit
+    if stored:
+        await audit.withhold(caller, viewer.agent_id, "read", stored.unit)
+    raise UnitNotFound(f"there is no unit {unit_id!r}")
 
 
 async def list_units(
-    db: Reader,
+    caller: Caller,
     viewer: Viewer,
     cursor: str | None,
     limit: int,
@@ -73,15 +80,18 @@ async def list_units(
     status: UnitStatus | None = None,
     author: str | None = None,
 ) -> UnitPage:
+    db = caller.db
+
     async def fetch(after: int) -> list[StoredUnit]:
         retired = status if status in RETIRED else None  # The other statuses depend on the reader.
         rows = await units.page(db, after, _SCAN, viewer.sessions, type=type, author=author, status=retired)
-        await _show_statuses(db, viewer, rows)
+        await show_statuses(db, viewer, rows)
         return rows
 
     rows, next_cursor = await _page(
         fetch, lambda row: viewer.sees(row.label) and status in (None, row.unit.status), cursor, limit
     )
+    await audit.disclose(caller, viewer.agent_id, "list", [row.unit for row in rows])
     return UnitPage(units=[row.unit for row in rows], next_cursor=next_cursor)
 
 
@@ -103,13 +113,7 @@ async def list_agents(db: Reader, viewer: Viewer, cursor: str | None, limit: int
     return AgentPage(agents=[row.info() for row in shown], next_cursor=next_cursor)
 
 
-def position_in(cursor: str | None) -> int:
-    if cursor and not (cursor.isascii() and cursor.isdigit() and len(cursor) <= 16):
-        raise InvalidCursor("cursor: not a next_cursor of this list")
-    return int(cursor or 0)
-
-
-async def _show_statuses(db: Reader, viewer: Viewer, rows: list[StoredUnit]) -> None:
+async def show_statuses(db: Reader, viewer: Viewer, rows: list[StoredUnit]) -> None:
     holding = await conflicts.open_over(db, [row.unit.id for row in rows if row.unit.status == "contested"])
     seen = [each.conflict for each in holding if viewer.sees(*each.labels)]
     contested = {unit_id for conflict in seen for unit_id in (conflict.unit_a, conflict.unit_b)}

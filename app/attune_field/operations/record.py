@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from attune_field.operations import statuses
+from attune_field.operations import cleaning, statuses
 from attune_field.operations.access import Actor, Caller
 from attune_field.operations.call import Call
 from attune_field.operations.detection import asserts, flag
@@ -23,6 +23,7 @@ from attune_protocol.errors import (
     InvalidTransition,
     SessionNotFound,
     TryLater,
+    Unavailable,
     UnitNotFound,
 )
 from attune_protocol.record import Batch, BatchAnswer, RecordAnswer, RecordPayload
@@ -46,7 +47,7 @@ class _Effects:
 
 
 async def record(call: Call, payload: RecordPayload) -> RecordAnswer:
-    _check_limits(call, payload)
+    call, payload = await _prepare(call, payload)
     (embedded,) = await _embed(call.caller, [(call, payload)])
     return await _write(
         call, payload, embedded or Embedded(), await precheck(call, payload, embedded) if embedded else Precheck()
@@ -59,7 +60,7 @@ async def record_batch(caller: Caller, batch: Batch) -> BatchAnswer:
     valid: dict[int, tuple[Call, RecordPayload]] = {}
     for place, message in enumerate(batch.messages):
         try:
-            valid[place] = _open(caller, message)
+            valid[place] = await _open(caller, message)
         except AttuneError as refusal:
             results[place] = refusal.body("RECORD")
         await asyncio.sleep(0)  # Other requests get their turn.
@@ -79,15 +80,20 @@ async def record_batch(caller: Caller, batch: Batch) -> BatchAnswer:
     return BatchAnswer(results=[results[place] for place in sorted(results)])
 
 
-def _open(caller: Caller, message: Any) -> tuple[Call, RecordPayload]:
-    call = Call.open(caller, "RECORD", message)
-    payload = parse(RecordPayload, call.envelope.payload)
-    _check_limits(call, payload)
-    return call, payload
+async def _open(caller: Caller, message: Any) -> tuple[Call, RecordPayload]:
+    call = Call.open(caller, "RECORD", message).masked()
+    return await _prepare(call, parse(RecordPayload, call.envelope.payload))
 
 
-def _check_limits(call: Call, payload: RecordPayload) -> None:
+async def _prepare(call: Call, payload: RecordPayload) -> tuple[Call, RecordPayload]:
     check_limit("relations", len(payload.relations), call.node.settings.max_relations)
+    if payload.classification != "SENSITIVE" or not await _may_record(call):
+        return call, payload
+    await call.node.store.vault.make()
+    clean = await cleaning.scrubbed(
+        call.node, payload.model_dump(include={"content", "intent", "confidence", "relations"})
+    )
+    return call.after_scrubbing(clean), parse(RecordPayload, dict(payload) | clean.value)
 
 
 async def _embed(caller: Caller, messages: list[tuple[Call, RecordPayload]]) -> list[Embedded | None]:
@@ -116,11 +122,13 @@ async def _write(call: Call, payload: RecordPayload, embedded: Embedded, checked
         actor = await call.writer(tx, Authority.STANDARD)
         if payload.type == "human_directive":
             actor.require(Authority.HUMAN, "recording a human directive")
+        if payload.classification == "SENSITIVE" and not call.is_scrubbed:
+            raise Unavailable("the agent's rights changed while the unit was being prepared")
         effects = await _plan(tx, actor, payload)
         complete = checked.covers(tx)
 
         unit = new_unit(actor, payload, tx.tick(call.envelope.epoch))
-        put(tx, unit, embedded, effects.targets)
+        put(tx, actor, unit, embedded, effects.targets)
         if deferred := call.node.settings.detection and asserts(unit) and not complete:
             unchecked.add(tx, unit.id)
         for target in effects.superseded.values():

@@ -1,6 +1,9 @@
 """REGISTER: an agent joins the field, and the session that its envelope names."""
 
+from dataclasses import replace
+
 from attune_field.operations import session, task_moves
+from attune_field.operations.access import check_id
 from attune_field.operations.call import Call
 from attune_field.operations.capabilities import CAPABILITIES
 from attune_field.security.screening import check_limit
@@ -17,6 +20,7 @@ async def register(call: Call, payload: RegisterPayload) -> RegisterAnswer:
     key, session_id = call.caller.key, call.envelope.session_id
     if payload.id != call.envelope.agent_id:
         raise InvalidPayload("id: must be the envelope's agent_id")
+    check_id(payload.id)
     check_limit("interests", len(payload.interests), call.node.settings.max_interests)
     if missing := [name for name in payload.required_operations if name not in CAPABILITIES.supported_operations]:
         raise UnsupportedOperation(f"required_operations: this Field lacks {', '.join(missing[:20])}")
@@ -40,7 +44,7 @@ async def register(call: Call, payload: RegisterPayload) -> RegisterAnswer:
         where = session_id if welcome else None
         joined = tx.log("agent.joined", agent_id=payload.id, session_id=where, key_id=key.id, authority=authority)
         agent = Agent(payload.id, (known or joined).position, key.id, payload.role, payload.interests, authority)
-        await agents.save(tx, agent)
+        await agents.save(tx, replace(agent, empathy_level=(known or agent).empathy_level))
         if known:  # It may still hold tasks.
             agent = await task_moves.refresh(tx, agent.id) or agent
         if session_id and found is None:

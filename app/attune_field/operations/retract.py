@@ -1,6 +1,6 @@
 """Retraction: withdraw a unit without putting another in its place."""
 
-from attune_field.operations import statuses
+from attune_field.operations import cleaning, statuses
 from attune_field.operations.access import Caller, act_beside
 from attune_field.store import receipts, units
 from attune_field.store.receipts import MessageKey, Receipt
@@ -10,6 +10,7 @@ from attune_protocol.units import RETIRED, RetractAnswer, Retraction
 
 
 async def retract(caller: Caller, unit_id: str, retraction: Retraction) -> RetractAnswer:
+    clean = cleaning.masked(caller.node, {"reason": retraction.reason})
     # The request has no message id, so the unit's stands in: a repeat gets the first answer.
     message = MessageKey(retraction.agent_id, f"retract {unit_id}")
 
@@ -26,10 +27,12 @@ async def retract(caller: Caller, unit_id: str, retraction: Retraction) -> Retra
             raise InvalidTransition(f"{unit_id} is already {stored.unit.status}")
 
         tx.tick()
-        await units.set_retraction_reason(tx, unit_id, retraction.reason)
+        await units.set_retraction_reason(tx, stored.unit, clean.value["reason"])
         closed = await statuses.retire(tx, actor.id, stored.unit, "retracted")
         seen = [each.conflict.id for each in closed if actor.viewer.sees(*each.labels)]
-        answer = RetractAnswer(memory_unit_id=unit_id, epoch=tx.epoch, conflicts_closed=seen)
+        answer = RetractAnswer(
+            memory_unit_id=unit_id, epoch=tx.epoch, conflicts_closed=seen, warnings=cleaning.of_masking(clean)
+        )
         if receipt is None:
             receipts.add(tx, message, Receipt(unit_id, answer.model_dump_json()))
         return answer

@@ -1,9 +1,11 @@
 """How units are contested, retired and freed. A unit is contested exactly while an open conflict holds it."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
 from attune_field.conflicts.detector import Clash
+from attune_field.labels import Label
 from attune_field.operations import archive
 from attune_field.operations.access import Actor
 from attune_field.operations.staleness import announce
@@ -15,6 +17,7 @@ from attune_protocol.authority import Authority
 from attune_protocol.conflicts import Conflict, ConflictType, Resolution, check_move
 from attune_protocol.units import RETIRED, MemoryUnit, UnitStatus, UnitType
 
+_UNTOLD = "The two units disagree. One is SENSITIVE, so read them to see how."
 _CONFLICT_TYPES: dict[UnitType, ConflictType] = {
     "decision": "strategic",
     "human_directive": "strategic",
@@ -43,13 +46,14 @@ def declared(target: MemoryUnit, unit: MemoryUnit, description: str | None) -> C
 
 
 async def open_conflict(tx: Transaction, earlier: MemoryUnit, later: MemoryUnit, clash: Clash) -> Conflict:
+    labels = Label.of(earlier), Label.of(later)
     conflict = Conflict(
         id=new_id("conflict"),
         type=clash.type,
         status="detected",
         unit_a=earlier.id,
         unit_b=later.id,
-        description=clash.description,
+        description=_UNTOLD if any(label.is_sensitive for label in labels) else clash.description,
         detected_by=clash.detected_by,
         confidence=round(clash.confidence, 2),
     )
@@ -57,7 +61,9 @@ async def open_conflict(tx: Transaction, earlier: MemoryUnit, later: MemoryUnit,
     log = partial(
         tx.log, agent_id=by, session_id=later.source.session_id or earlier.source.session_id, conflict_id=conflict.id
     )
-    conflicts.add(tx, conflict, log("conflict.detected", unit_id=later.id, units=sides).position)
+    conflicts.add(
+        tx, StoredConflict(conflict, log("conflict.detected", unit_id=later.id, units=sides).position, labels)
+    )
     for unit in (earlier, later):
         await units.set_status(tx, unit.id, "contested")
         await announce(tx, log("memory.contested", unit_id=unit.id), unit.id, knowing=sides)
@@ -70,8 +76,9 @@ async def open_conflict(tx: Transaction, earlier: MemoryUnit, later: MemoryUnit,
 async def move_conflict(
     tx: Transaction, by: str, conflict: Conflict, kind: str, unit_id: str | None = None, **facts: Any
 ) -> None:
-    await conflicts.save(tx, conflict)
-    a, b = (await conflicts.by_ids(tx, [conflict.id]))[conflict.id].labels
+    stored = (await conflicts.by_ids(tx, [conflict.id]))[conflict.id]
+    await conflicts.save(tx, replace(stored, conflict=conflict))
+    a, b = stored.labels
     facts |= {"session_id": b.session_id or a.session_id, "units": [conflict.unit_a, conflict.unit_b]}
     tx.log(kind, agent_id=by, unit_id=unit_id, conflict_id=conflict.id, **facts)
 

@@ -114,7 +114,7 @@ class Teller:
             if event.kind.startswith("conflict.") and event.conflict_id
             else [self.index.label(event.unit_id or "")]
         )
-        return any(label.classification == "SENSITIVE" for label in labels)
+        return any(label.is_sensitive for label in labels)
 
     def _quoting(self, event: Event, text: str) -> str:
         return " (SENSITIVE)" if self._secret(event) else f": {_shortened(text)}"

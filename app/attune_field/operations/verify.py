@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from attune_field.store import audit, log
-from attune_field.store.audit import Facts
+from attune_field.store import facts as tables
+from attune_field.store import log
+from attune_field.store.facts import Facts
 from attune_field.store.log import Event, Mark
 from attune_field.store.reader import Reader
 from attune_field.store.units import PURGED
@@ -27,7 +28,7 @@ class Report:
 
 async def verify(db: Reader) -> Report:
     """`db` must be a snapshot."""
-    last, state, faults = Mark(0, 0, await audit.genesis(db)), _State(), list[str]()
+    last, state, faults = Mark(0, 0, await tables.genesis(db)), _State(), list[str]()
     while events := await log.after(db, last.position, _PAGE):
         for event in events:
             faults += _breaks(last, event)
@@ -39,7 +40,7 @@ async def verify(db: Reader) -> Report:
     head = await log.head(db)
     if (head.position, head.hash) != (last.position, last.hash) or head.epoch < last.epoch:
         faults.append(f"the log ends at event {last.position}, which is not the field's head")
-    faults += _differences(state.settled(), await audit.facts(db))
+    faults += _differences(state.settled(), await tables.of_tables(db))
     return Report(db.field, last.position, last.hash, faults)
 
 
@@ -86,7 +87,10 @@ class _State:
         key = ("unit", event.unit_id)
         if change == "recorded":
             source = {"session_id": event.session_id, "author": event.agent_id, "epoch": event.epoch}
-            self._facts[key] = source | _only(facts, "status", "type", "classification", "seal") | {"archived": False}
+            self._facts[key] = source | _only(facts, "status", "type", "classification", "seal")
+            self._facts[key] |= {"archived": False, "kept_as": facts.get("kept_as")}
+        elif change in ("validated", "promoted", "demoted", "reclassified"):
+            self._facts[key] |= facts
         elif change in ("superseded", "retracted"):
             self._facts[key]["status"] = change
         elif change in ("archived", "restored"):
@@ -107,8 +111,8 @@ class _State:
 
     def _agent(self, change: str, event: Event, facts: dict[str, Any]) -> None:
         key = ("agent", event.agent_id)
-        if change in ("joined", "moved"):
-            registered = change == "joined" or self._facts[key]["registered"]
+        if change in ("joined", "moved", "reserved"):
+            registered = self._facts[key]["registered"] if change == "moved" else change == "joined"
             self._facts[key] = _only(facts, "key_id", "authority") | {"registered": registered}
         elif change == "left":
             self._facts[key]["registered"] = False

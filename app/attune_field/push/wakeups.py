@@ -72,10 +72,14 @@ class Wakeups:
                         self._wake(field)
 
 
-def redis_client(url: str) -> Redis:
+def redis_client(url: str, timeout: float | None = None) -> Redis:
     try:
         client: Redis = Redis.from_url(
-            url, decode_responses=True, socket_connect_timeout=_QUIET_SECONDS, health_check_interval=_QUIET_SECONDS
+            url,
+            decode_responses=True,
+            socket_connect_timeout=timeout or _QUIET_SECONDS,
+            socket_timeout=timeout,
+            health_check_interval=_QUIET_SECONDS,
         )
     except ValueError as error:
         raise StartupError("the Redis URL must look like redis://HOST:PORT, rediss://… or unix://…") from error

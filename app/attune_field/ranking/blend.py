@@ -21,6 +21,7 @@ _WORTH_SAYING = 0.3
 """Of the strongest signal."""
 _LEAST_EVIDENCE = 0.5
 _WEAK = 0.25
+_KEPT: dict[str | None, str] = {"note": "note", "private": "staged pattern", "shared": "promoted pattern"}
 
 
 class Blend:
@@ -65,7 +66,10 @@ class Blend:
         if recency > _WORTH_SAYING * relevance and recency > 0.05:
             clauses = ["is recent", *clauses[: _REASONS - 1]]
         row = scene.rows[place]
-        kind = ("draft " if scene.space.draft.values[row] else "") + scene.space.label(row).type.replace("_", " ")
+        label = scene.space.label(row)
+        kind = _KEPT.get(label.kept_as) or (
+            "draft " * int(scene.space.draft.values[row]) + label.type.replace("_", " ")
+        )
         return Explanation(
             _sentence(kind, clauses, weak=relevance + recency < _WEAK),
             {name: round(share, 2) for name, share in shares.items() if share >= 0.005},

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
-from attune_field.index.column import Rows, Scores
+from attune_field.index.column import Mask, Rows, Scores
 from attune_field.ranking.need import Need
 from attune_field.ranking.view import View
 
@@ -22,6 +22,8 @@ class Ranking:
     """From 0 to 1, and absolute: 0.6 means "likely needed" whatever else the space holds."""
     explain: Callable[[int], Explanation]
     """Takes a place in `rows`. Only called for the units that may be given out."""
+    reserved: Mask | None = None
+    """The rows that share the slots which are kept for constraints and directives."""
 
 
 class Ranker(Protocol):

@@ -11,11 +11,14 @@ from attune_protocol.attunement import Scope, TemporalLayer
 
 
 def in_scope(view: View, scope: Scope, agent_id: str, since: int, finished_tasks: Collection[str] = ()) -> Mask:
-    """Of the live rows, those recorded after `since`."""
+    """Of the live rows, those that arrived after `since`."""
     mask = view.live.copy() if scope.include_own else view.live & ~view.space.by(agent_id)
     if scope.types:
         mask &= np.isin(TYPES, scope.types).take(view.space.type.values)
-    mask[: view.space.size_at(since)] = False
+    if view.space.has_latecomers:
+        mask &= (view.space.arrived.values > since) & (view.space.arrived.values <= view.epoch)
+    else:
+        mask[: view.space.size_at(since)] = False
     if scope.temporal_layers:
         layers = _layers(view, finished_tasks)
         mask &= np.logical_or.reduce([layers[layer] for layer in scope.temporal_layers])

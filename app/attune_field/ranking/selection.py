@@ -58,10 +58,12 @@ class Selector:
             del selection.picks[count:]
         return selection
 
-    def _best(self, view: View, count: int, selection: Selection) -> None:
+    def _wanted(self, view: View) -> Mask:
         mask = in_scope(view, self.scope, self.need.agent_id, self.since, self.finished_tasks)
-        if self.within:
-            mask &= self.within(view)
+        return mask & self.within(view) if self.within else mask
+
+    def _best(self, view: View, count: int, selection: Selection) -> None:
+        mask = self._wanted(view)
         repeats = fold_repeats(view, mask, self.contested)
         if not len(rows := np.flatnonzero(mask)):
             return
@@ -75,11 +77,13 @@ class Selector:
             selection.picks.append(pick._replace(repeats=repeats.get(ranking.rows[place], 1), binding=binding[place]))
 
     def _oldest(self, view: View, count: int, selection: Selection) -> None:
-        rows = np.flatnonzero(in_scope(view, self.scope, self.need.agent_id, self.since, self.finished_tasks))
+        rows, arrived = np.flatnonzero(self._wanted(view)), view.space.arrived.values
+        rows = rows[np.argsort(arrived[rows], kind="stable")]
         found = 0
         for start in range(0, len(rows), _STRETCH):
-            ranking = self.ranker.rank(self.need, view, rows[start : start + _STRETCH])
+            ranking = self.ranker.rank(self.need, view, np.sort(rows[start : start + _STRETCH]))
             scores, passed = self._passed(ranking)
+            passed = passed[np.argsort(arrived[ranking.rows[passed]])]
             selection.picks += _picks(view, ranking, scores, passed[: count - found].tolist())
             if (found := found + len(passed)) > count:
                 break
@@ -98,7 +102,7 @@ class Selector:
         constraints = (kind == _CONSTRAINT) & (in_task | (scores >= _CONSTRAINT_BEARS))
         directives = (kind == _DIRECTIVE) & (in_task | (scores >= _DIRECTIVE_BEARS))
         binding: Mask = (constraints | directives) & ~space.draft.values[ranking.rows]
-        return binding
+        return binding if ranking.reserved is None else binding | ranking.reserved
 
 
 def rounded(scores: Scores) -> Scores:
@@ -110,5 +114,5 @@ def rounded(scores: Scores) -> Scores:
 def _picks(view: View, ranking: Ranking, scores: Scores, places: list[int]) -> Iterator[Pick]:
     for place in places:
         row = ranking.rows[place]
-        epoch = int(view.space.epoch.values[row])
+        epoch = int(view.space.arrived.values[row])
         yield Pick(view.space.ids[row], epoch, float(scores[place]), ranking.explain(place), 1, False)

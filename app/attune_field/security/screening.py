@@ -1,5 +1,6 @@
 """Refuse input that no operation should have to meet: too deep, too long, too many, or not storable."""
 
+import math
 import re
 from typing import Any
 
@@ -17,6 +18,8 @@ def screen(message: Any, settings: Settings) -> None:
         nonlocal values
         if isinstance(value, str):
             _screen_text(value, settings, path)
+        elif isinstance(value, float) and not math.isfinite(value) and path[:1] in (("value",), ("metadata",)):
+            raise InvalidPayload(f"{_name(path)}: must be a finite number")
         elif isinstance(value, dict | list):
             if len(path) >= settings.max_nesting:
                 raise TooLarge(f"{_name(path[:3])}: nested more than {settings.max_nesting} deep")

@@ -9,6 +9,7 @@ from attune_field.store.sessions import SESSION_COLUMNS, Session
 from attune_field.store.tables import agents, members, sessions
 from attune_field.store.transaction import Transaction
 from attune_protocol.agents import AgentInfo, AgentStatus
+from attune_protocol.empathy import DEFAULT_LEVEL
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Agent:
     """The session of that task."""
     registered: bool = True
     """False after DEREGISTER: the row stays, to keep the id for its key."""
+    empathy_level: int = DEFAULT_LEVEL.value
 
     def info(self) -> AgentInfo:
         return AgentInfo.model_validate(self, from_attributes=True)

@@ -1,16 +1,18 @@
 """Conflicts, each read with the labels of its two units."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import RowMapping, and_, bindparam, or_, select, update
 
 from attune_field.labels import Label
+from attune_field.store import secrecy
 from attune_field.store.reader import Reader, in_field, in_lots
+from attune_field.store.secrecy import Cover
 from attune_field.store.tables import conflicts, units
 from attune_field.store.transaction import Transaction
-from attune_field.store.units import in_sessions
+from attune_field.store.units import in_view
 from attune_protocol.conflicts import UNRESOLVED, Conflict, ConflictStatus
 
 
@@ -37,12 +39,13 @@ _PAIR = select(conflicts.c.id).where(
 )
 
 
-def add(tx: Transaction, conflict: Conflict, position: int) -> None:
-    tx.append(conflicts, position=position, **_row(conflict))
+def add(tx: Transaction, stored: StoredConflict) -> None:
+    tx.append(conflicts, position=stored.position, **_row(tx, stored))
 
 
-async def save(tx: Transaction, conflict: Conflict) -> None:
-    await tx.change(update(conflicts).where(in_field(conflicts), conflicts.c.id == conflict.id).values(_row(conflict)))
+async def save(tx: Transaction, stored: StoredConflict) -> None:
+    it = update(conflicts).where(in_field(conflicts), conflicts.c.id == stored.conflict.id)
+    await tx.change(it.values(_row(tx, stored)))
 
 
 async def exists(db: Reader, earlier_id: str, later_id: str) -> bool:
@@ -50,12 +53,16 @@ async def exists(db: Reader, earlier_id: str, later_id: str) -> bool:
 
 
 async def by_ids(db: Reader, ids: Collection[str]) -> dict[str, StoredConflict]:
-    return {row["id"]: _stored(row) for lot in in_lots(ids) for row in await db.all(_BY_IDS, ids=lot)}
+    return {row["id"]: await _stored(db, row) for lot in in_lots(ids) for row in await db.all(_BY_IDS, ids=lot)}
 
 
 async def over(db: Reader, unit_ids: Collection[str]) -> list[StoredConflict]:
     """The conflicts that any of these units is or was in."""
-    return list({row["id"]: _stored(row) for lot in in_lots(unit_ids) for row in await db.all(_OVER, ids=lot)}.values())
+    return list(
+        {
+            row["id"]: await _stored(db, row) for lot in in_lots(unit_ids) for row in await db.all(_OVER, ids=lot)
+        }.values()
+    )
 
 
 async def open_over(db: Reader, unit_ids: Collection[str]) -> list[StoredConflict]:
@@ -69,16 +76,27 @@ async def page(
     sessions: Sequence[str | None] | None,
     statuses: Collection[ConflictStatus] = (),
 ) -> list[StoredConflict]:
-    statement = _ALL.where(conflicts.c.position > after, in_sessions(_B.c.session_id, sessions)).limit(limit)
+    statement = _ALL.where(conflicts.c.position > after, in_view(_B, sessions)).limit(limit)
     if statuses:
         statement = statement.where(conflicts.c.status.in_(statuses))
-    return [_stored(row) for row in await db.all(statement)]
+    return [await _stored(db, row) for row in await db.all(statement)]
 
 
-def _stored(row: RowMapping) -> StoredConflict:
+async def _stored(db: Reader, row: RowMapping) -> StoredConflict:
     a, b = (Label(*(row[f"{side}_{name}"] for name in Label._fields)) for side in "ab")
-    return StoredConflict(Conflict.model_validate(dict(row)), row["position"], (a, b))
+    await secrecy.prepare(db, a.classification, b.classification)
+    shown = _with_remarks(dict(row), Cover.of(db, row["id"], a.classification, b.classification).show)
+    return StoredConflict(Conflict.model_validate(shown), row["position"], (a, b))
 
 
-def _row(conflict: Conflict) -> dict[str, Any]:
-    return dict(conflict) | {"resolution": conflict.resolution.model_dump() if conflict.resolution else None}
+def _row(tx: Transaction, stored: StoredConflict) -> dict[str, Any]:
+    conflict = stored.conflict
+    row = dict(conflict) | {"resolution": conflict.resolution.model_dump() if conflict.resolution else None}
+    return _with_remarks(row, Cover.of(tx, conflict.id, *(each.classification for each in stored.labels)).hide)
+
+
+def _with_remarks(row: dict[str, Any], changed: Callable[[str, str], str]) -> dict[str, Any]:
+    """What agents wrote of a conflict takes the class of its units."""
+    if resolution := row["resolution"]:
+        row["resolution"] = resolution | {"rationale": changed("rationale", resolution["rationale"])}
+    return row | {"escalation": changed("escalation", row["escalation"])}

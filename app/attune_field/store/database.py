@@ -64,26 +64,27 @@ class Database:
     async def snapshot(self) -> AsyncIterator[AsyncConnection]:
         with _protocol_errors():
             async with self.reader.connect() as connection:
-                isolation = "" if self._is_sqlite else " ISOLATION LEVEL REPEATABLE READ READ ONLY"
+                isolation = "" if self.is_sqlite else " ISOLATION LEVEL REPEATABLE READ READ ONLY"
                 await connection.exec_driver_sql(f"BEGIN{isolation}")
                 try:
                     yield connection
                 finally:
                     await connection.exec_driver_sql("ROLLBACK")
 
-    async def scrub(self) -> None:
-        """Leave nothing that was erased in SQLite's files: not in the log of writes, nor in the slack of a page."""
-        if not self._is_sqlite:
+    async def scrub(self, *, thorough: bool = True) -> None:
+        """Leave nothing that was erased in SQLite's log of writes, nor if `thorough` in the slack of a page."""
+        if not self.is_sqlite:
             return
         with _protocol_errors():
             # The one writer is held so that writes queue here, and do not run into SQLite's lock.
             async with self.writer.connect(), self.reader.connect() as connection:
-                await connection.exec_driver_sql("VACUUM")
-                if (await connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")).scalar():
+                if thorough:
+                    await connection.exec_driver_sql("VACUUM")
+                if (await connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")).scalar() and thorough:
                     raise Unavailable("the units are purged, but a reader keeps their text in the database's files")
 
     @property
-    def _is_sqlite(self) -> bool:
+    def is_sqlite(self) -> bool:
         return self.writer.dialect.name == "sqlite"
 
     async def close(self) -> None:

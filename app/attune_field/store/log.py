@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, bindparam, or_, select
 
 from attune_field.store.reader import Reader, in_field, in_lots
-from attune_field.store.tables import events
+from attune_field.store.tables import IS_ACCESS, events
 from attune_field.store.tables import fields as field_rows
 from attune_protocol.errors import InvalidCursor
 
@@ -70,6 +70,15 @@ async def of_tasks(db: Reader, session_id: str | None, task_ids: Collection[str]
 async def of_session(db: Reader, session_id: str, families: Collection[str], limit: int) -> list[Event]:
     kinds = or_(*(events.c.kind.startswith(family) for family in families))
     return await _where(db, events.c.session_id == session_id, kinds, limit=limit)
+
+
+async def accesses(db: Reader, before: int | None, limit: int, action: str | None, **equal: str | None) -> list[Event]:
+    """The newest first."""
+    conditions = [events.c[column] == value for column, value in equal.items() if value is not None]
+    conditions += [events.c.position < before] if before else []
+    conditions += [events.c.facts["action"].as_string() == action] if action else []
+    statement = _ALL.where(IS_ACCESS, *conditions).order_by(events.c.position.desc()).limit(limit)
+    return [Event(**row) for row in await db.all(statement)]
 
 
 async def head(db: Reader) -> Mark:

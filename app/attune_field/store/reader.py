@@ -6,6 +6,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Executable, RowMapping, Table, bindparam
 
 from attune_field.store.database import Database
+from attune_field.store.vault import Vault
 
 _LOT = 2000
 
@@ -24,8 +25,9 @@ def in_lots(ids: Collection[str]) -> list[list[str]]:
 class Reader:
     """Takes a connection for one statement at a time, so none is held while a model runs or a client reads."""
 
-    def __init__(self, database: Database, field: str, memo: dict[Any, Any] | None = None) -> None:
+    def __init__(self, database: Database, vault: Vault, field: str, memo: dict[Any, Any] | None = None) -> None:
         self._database = database
+        self.vault = vault
         self.field = field
         self._memo = memo
 
@@ -35,7 +37,7 @@ class Reader:
         return {} if self._memo is None else self._memo
 
     def remembering(self) -> "Reader":
-        return Reader(self._database, self.field, {})
+        return Reader(self._database, self.vault, self.field, {})
 
     async def all(self, statement: Executable, **values: Any) -> Sequence[RowMapping]:
         return (await self._database.query(statement, {"this_field": self.field, **values})).mappings().all()

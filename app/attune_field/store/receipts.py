@@ -6,11 +6,15 @@ from typing import NamedTuple
 
 from sqlalchemy import bindparam, delete, select, update
 
+from attune_field.store import secrecy
 from attune_field.store.reader import Reader, in_field
 from attune_field.store.tables import receipts
 from attune_field.store.transaction import Transaction
 
 KEPT_SECONDS = 24 * 3600
+
+_ACCEPTED = '{"status":"accepted"'
+_ENCRYPTED = "!"
 
 
 class MessageKey(NamedTuple):
@@ -31,7 +35,8 @@ async def preload(tx: Transaction, keys: Collection[MessageKey]) -> None:
     rows = await tx.all(_FIND, ids=[key.message_id for key in keys])
     tx.memo.update(dict.fromkeys(keys))
     for row in rows:
-        tx.memo[MessageKey(row["agent_id"], row["message_id"])] = Receipt(row["digest"], row["answer"])
+        key = MessageKey(row["agent_id"], row["message_id"])
+        tx.memo[key] = Receipt(await _shown(tx, key, row["digest"]), await _shown(tx, key, row["answer"]))
 
 
 async def known(db: Reader, keys: Collection[MessageKey]) -> set[MessageKey]:
@@ -48,20 +53,34 @@ async def find(tx: Transaction, key: MessageKey) -> Receipt | None:
 
 
 def add(tx: Transaction, key: MessageKey, receipt: Receipt) -> None:
-    tx.append(receipts, **key._asdict(), **receipt._asdict(), at=time.time())
+    answer = receipt.answer if receipt.answer.startswith(_ACCEPTED) else _hidden(tx, key, receipt.answer)
+    tx.append(receipts, **key._asdict(), digest=_hidden(tx, key, receipt.digest), answer=answer, at=time.time())
     tx.memo[key] = receipt
 
 
 async def with_text(db: Reader) -> list[tuple[MessageKey, str]]:
     """The answers that may hold any, which those to RECORD do not."""
-    statement = select(receipts).where(in_field(receipts), ~receipts.c.answer.startswith('{"status":"accepted"'))
-    return [(MessageKey(row["agent_id"], row["message_id"]), row["answer"]) for row in await db.all(statement)]
+    statement = select(receipts).where(in_field(receipts), ~receipts.c.answer.startswith(_ACCEPTED))
+    found = [(MessageKey(row["agent_id"], row["message_id"]), row["answer"]) for row in await db.all(statement)]
+    return [(key, await _shown(db, key, answer)) for key, answer in found]
 
 
 async def set_answer(tx: Transaction, key: MessageKey, answer: str) -> None:
     it = (receipts.c.agent_id == key.agent_id) & (receipts.c.message_id == key.message_id)
-    await tx.change(update(receipts).where(in_field(receipts), it).values(answer=answer))
+    await tx.change(update(receipts).where(in_field(receipts), it).values(answer=_hidden(tx, key, answer)))
 
 
 async def sweep(tx: Transaction, now: float) -> None:
     await tx.change(delete(receipts).where(in_field(receipts), receipts.c.at < now - KEPT_SECONDS))
+
+
+def _hidden(tx: Transaction, key: MessageKey, text: str) -> str:
+    """Once there are SENSITIVE units, an answer may speak of one, and a digest would confirm a guess at one."""
+    return _ENCRYPTED + tx.vault.cipher.encrypt_text(text, tx.field, *key) if tx.vault.cipher else text
+
+
+async def _shown(db: Reader, key: MessageKey, text: str) -> str:
+    if not text.startswith(_ENCRYPTED):
+        return text
+    await secrecy.prepare(db, "SENSITIVE")
+    return db.vault.opened.decrypt_text(text.removeprefix(_ENCRYPTED), db.field, *key)

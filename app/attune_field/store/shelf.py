@@ -3,10 +3,12 @@
 from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
-from sqlalchemy import bindparam, func, select, update
+from sqlalchemy import RowMapping, bindparam, func, select, update
 
 from attune_field.labels import Label
+from attune_field.store import secrecy
 from attune_field.store.reader import Reader, in_field, in_lots
+from attune_field.store.secrecy import Cover
 from attune_field.store.tables import units
 from attune_field.store.transaction import Transaction
 from attune_field.store.units import NO_EMBEDDER, PURGED
@@ -23,6 +25,7 @@ class Entry(NamedTuple):
 
 
 _THESE = in_field(units) & units.c.id.in_(bindparam("ids", expanding=True))
+_REASONS = select(*units.c["id", "reason", "status", "classification"])
 _ENTRIES = select(
     units.c.id, units.c.status, units.c.embedder, units.c.archived, *(units.c[name] for name in Label._fields)
 )
@@ -67,8 +70,8 @@ async def erase(tx: Transaction, unit_ids: Collection[str], reason: str | None) 
 
 async def reasons(db: Reader, unit_ids: Collection[str]) -> dict[str, str | None]:
     """Why each was retracted or purged."""
-    statement = select(units.c.id, units.c.reason).where(_THESE)
-    return {row["id"]: row["reason"] for lot in in_lots(unit_ids) for row in await db.all(statement, ids=lot)}
+    rows = [row for lot in in_lots(unit_ids) for row in await db.all(_REASONS.where(_THESE), ids=lot)]
+    return {row["id"]: (await _cover(db, row)).show("reason", row["reason"]) for row in rows}
 
 
 async def derived(db: Reader, unit_ids: Collection[str]) -> list[str]:
@@ -78,6 +81,15 @@ async def derived(db: Reader, unit_ids: Collection[str]) -> list[str]:
 
 
 async def rewrite_reasons(tx: Transaction, rewritten: Callable[[str], str]) -> None:
-    for row in await tx.all(select(units.c.id, units.c.reason).where(in_field(units), units.c.status == "retracted")):
-        if row["reason"] and (reason := rewritten(row["reason"])) != row["reason"]:
-            await tx.change(update(units).where(_THESE).values(reason=reason), ids=[row["id"]])
+    for row in await tx.all(_REASONS.where(in_field(units), units.c.status == "retracted")):
+        cover = await _cover(tx, row)
+        if (reason := cover.show("reason", row["reason"])) and rewritten(reason) != reason:
+            hidden = cover.hide("reason", rewritten(reason))
+            await tx.change(update(units).where(_THESE).values(reason=hidden), ids=[row["id"]])
+
+
+async def _cover(db: Reader, row: RowMapping) -> Cover:
+    """The reason for a purge is that of the whole call, and no part of the unit."""
+    classes = [] if row["status"] == PURGED else [row["classification"]]
+    await secrecy.prepare(db, *classes)
+    return Cover.of(db, row["id"], *classes)

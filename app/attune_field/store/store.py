@@ -11,12 +11,14 @@ from typing import Any, TypeVar
 from sqlalchemy import select
 from sqlalchemy.dialects import postgresql, sqlite
 
+from attune_field.settings import Settings
 from attune_field.store import receipts
 from attune_field.store.database import Database
 from attune_field.store.reader import Reader
 from attune_field.store.receipts import MessageKey
 from attune_field.store.tables import fields
 from attune_field.store.transaction import Transaction
+from attune_field.store.vault import Vault
 from attune_protocol.errors import AttuneError, StorageFull, Unavailable
 
 T = TypeVar("T")
@@ -41,15 +43,16 @@ class _Write:
 
 
 class Store:
-    def __init__(self, database: Database) -> None:
-        self.database = database
+    def __init__(self, settings: Settings) -> None:
+        self.database = Database.of(settings)
+        self.vault = Vault(self.database, settings)
         self.on_commit: list[Callable[[Transaction], None]] = []
         """Called before the writers have their answers."""
         self._queues: dict[str, deque[_Write]] = {}
         self._drains: set[asyncio.Task[None]] = set()
 
     def read(self, field: str) -> Reader:
-        return Reader(self.database, field)
+        return Reader(self.database, self.vault, field)
 
     async def write(
         self, field: str, work: Callable[[Transaction], Awaitable[T]], message: MessageKey | None = None
@@ -105,7 +108,7 @@ class Store:
 
     async def _run(self, field: str, group: list[_Write]) -> list[Any]:
         async with self.database.write() as connection:
-            tx = await Transaction.begin(connection, field)
+            tx = await Transaction.begin(connection, self.vault, field)
             if messages := [write.message for write in group if write.message]:
                 await receipts.preload(tx, messages)
             results = [await _attempt(tx, write) for write in group]

@@ -46,6 +46,11 @@ fields = Table(
     _required("genesis"),
 )
 
+# The one table that belongs to no field. It has one row.
+vault = Table("vault", metadata, Column("id", Integer, primary_key=True, autoincrement=False), _required("data_key"))
+
+IS_ACCESS = text("kind = 'context.accessed'")
+
 # The log holds ids and facts, never free text, so that text can be erased while the log stays whole.
 events = Table(
     "events",
@@ -65,6 +70,7 @@ events = Table(
     _where_set("events_by_unit", "unit_id"),
     _where_set("events_by_conflict", "conflict_id"),
     _where_set("events_by_task", "task_id"),
+    Index("events_of_access", "field", "position", postgresql_where=IS_ACCESS, sqlite_where=IS_ACCESS),
 )
 
 receipts = Table(
@@ -117,6 +123,7 @@ agents = Table(
     Column("current_task_id", Text),
     Column("current_session_id", Text),
     _required("registered", Boolean),
+    _required("empathy_level", Integer),
 )
 
 sessions = Table(
@@ -159,6 +166,7 @@ units = Table(
     _required("classification"),
     _required("author"),
     _required("type"),
+    Column("kept_as", Text),
     _required("status"),
     _required("body"),
     _required("salt"),
@@ -172,6 +180,39 @@ units = Table(
     Index("units_by_position", "field", "position", unique=True),
     Index("units_by_session", "field", "session_id", "position"),
     Index("units_by_embedder", "field", "embedder", "position"),
+)
+
+entries = Table(
+    "entries",
+    metadata,
+    _key("field"),
+    _key("id"),
+    _required("author"),
+    _required("epoch", BigInteger),
+    Column("key_hash", Text),
+    _required("details"),
+    Column("stage", Text),
+    _required("confidence", Double),
+    Column("expires_at", Double),
+    _required("uses", BigInteger),
+    _required("positives", BigInteger),
+    _required("was_promoted", Boolean),
+    Index("entries_by_key", "field", "author", "key_hash"),
+    Index("entries_by_expiry", "expires_at"),
+)
+
+working = Table(
+    "working",
+    metadata,
+    _key("field"),
+    _key("agent_id"),
+    _key("scope"),
+    _key("key_hash"),
+    _required("key"),
+    Column("value", Text),
+    _required("version", BigInteger),
+    _required("expires_at", Double),
+    _required("kept_until", Double),
 )
 
 relations = Table(

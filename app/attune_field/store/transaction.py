@@ -13,6 +13,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from attune_field.store.log import Event, chain
 from attune_field.store.reader import Reader, in_field
 from attune_field.store.tables import events, fields
+from attune_field.store.vault import Vault
 from attune_protocol.errors import EpochOverflow
 from attune_protocol.wire import MAX_EPOCH
 
@@ -33,11 +34,14 @@ def _save_with(inserts: tuple[tuple[Table, tuple[str, ...]], ...]) -> Executable
 
 
 class Transaction(Reader):
-    def __init__(self, connection: AsyncConnection, field: str, position: int, epoch: int, last_hash: str) -> None:
+    def __init__(
+        self, connection: AsyncConnection, vault: Vault, field: str, position: int, epoch: int, last_hash: str
+    ) -> None:
         self._connection = connection
         self._hash = last_hash
         self._is_postgres = connection.dialect.name == "postgresql"
         self._queued: defaultdict[Table, list[dict[str, Any]]] = defaultdict(list)
+        self.vault = vault
         self.field = field
         self.position = position
         self.epoch = epoch
@@ -49,9 +53,9 @@ class Transaction(Reader):
         self._memo = {}  # Shared by the writes of one transaction. `change` empties it.
 
     @classmethod
-    async def begin(cls, connection: AsyncConnection, field: str) -> Self:
+    async def begin(cls, connection: AsyncConnection, vault: Vault, field: str) -> Self:
         position, epoch, last_hash = (await connection.execute(_LOCK, {"this_field": field})).one()
-        return cls(connection, field, position, epoch, last_hash)
+        return cls(connection, vault, field, position, epoch, last_hash)
 
     async def finish(self) -> None:
         head = {"position": self.position, "epoch": self.epoch, "hash": self._hash}

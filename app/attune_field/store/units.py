@@ -2,16 +2,22 @@
 
 import hashlib
 import json
+import logging
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, RowMapping, bindparam, func, or_, select, true, update
+from sqlalchemy import ColumnElement, FromClause, RowMapping, bindparam, func, or_, select, true, update
 
-from attune_field.labels import Label
+from attune_field.cipher import Undecryptable
+from attune_field.labels import KeptAs, Label
+from attune_field.store import secrecy
 from attune_field.store.reader import Reader, in_field, in_lots
+from attune_field.store.secrecy import Cover
 from attune_field.store.tables import units
 from attune_field.store.transaction import Transaction
 from attune_protocol.units import MemoryUnit, UnitStatus
+
+logger = logging.getLogger(__name__)
 
 NO_EMBEDDER = ""
 PURGED = "purged"
@@ -26,14 +32,17 @@ class StoredUnit:
     """The model that made the vectors. Those of two models are never compared."""
     vectors: bytes = b""
     """Read only where they were asked for."""
+    kept_as: KeptAs | None = None
 
     @property
     def label(self) -> Label:
-        return Label.of(self.unit)
+        return Label.of(self.unit, self.kept_as)
 
 
 _THERE = in_field(units) & (units.c.status != PURGED)
-_PLAIN = select(units.c.position, units.c.status, units.c.archived, units.c.body, units.c.embedder).where(_THERE)
+_PLAIN = select(
+    *units.c["id", "position", "classification", "kept_as", "status", "archived", "body", "embedder"]
+).where(_THERE)
 _BY_IDS = _PLAIN.where(units.c.id.in_(bindparam("ids", expanding=True)))
 _WITH_VECTORS = _BY_IDS.add_columns(units.c.vectors)
 _CHANGE = update(units).where(_THERE, units.c.id == bindparam("unit_id"))
@@ -52,6 +61,7 @@ def seal(unit: MemoryUnit, salt: str) -> str:
 
 def add(tx: Transaction, stored: StoredUnit, salt: str, *, derived: bool = False) -> None:
     unit = stored.unit
+    cover = _cover(tx, unit)
     tx.written[unit.id] = stored
     tx.append(
         units,
@@ -59,34 +69,45 @@ def add(tx: Transaction, stored: StoredUnit, salt: str, *, derived: bool = False
         position=stored.position,
         **stored.label._asdict(),
         status=unit.status,
-        body=unit.model_dump_json(),
-        salt=salt,
+        body=cover.hide("body", unit.model_dump_json()),
+        salt=cover.hide("salt", salt),
         epoch=unit.epoch,
         at=unit.source.timestamp.timestamp(),
         archived=False,
         derived=derived,
         embedder=stored.embedder,
-        vectors=stored.vectors,
+        vectors=cover.hide_vectors(stored.vectors),
     )
 
 
 async def by_ids(db: Reader, ids: Collection[str], *, vectors: bool = False) -> dict[str, StoredUnit]:
     rows = [row for lot in in_lots(ids) for row in await db.all(_WITH_VECTORS if vectors else _BY_IDS, ids=lot)]
-    return {stored.unit.id: stored for stored in map(_stored, rows)}
+    return {stored.unit.id: stored for stored in await _stored(db, rows)}
+
+
+async def readable(db: Reader, ids: Collection[str]) -> dict[str, StoredUnit]:
+    """With their vectors. One that was altered in the database must not take its whole field out of service."""
+    try:
+        return await by_ids(db, ids, vectors=True)
+    except Undecryptable as error:
+        if len(ids) == 1:
+            logger.error("A unit is left out of the index: %s", error.message)
+            return {}
+    return {unit_id: stored for each in ids for unit_id, stored in (await readable(db, [each])).items()}
 
 
 async def page(
     db: Reader, after: int, limit: int, sessions: Sequence[str | None] | None, **equal: str | None
 ) -> list[StoredUnit]:
     matches = [units.c[column] == value for column, value in equal.items() if value is not None]
-    statement = _PLAIN.where(units.c.position > after, in_sessions(units.c.session_id, sessions), *matches)
-    return [_stored(row) for row in await db.all(statement.order_by(units.c.position).limit(limit))]
+    statement = _PLAIN.where(units.c.position > after, in_view(units, sessions), *matches)
+    return await _stored(db, await db.all(statement.order_by(units.c.position).limit(limit)))
 
 
 async def count_by_label(db: Reader, sessions: Sequence[str | None] | None) -> dict[Label, int]:
     columns = [units.c[name] for name in Label._fields]
     statement = select(*columns, func.count().label("count")).group_by(*columns)
-    rows = await db.all(statement.where(_THERE, in_sessions(units.c.session_id, sessions)))
+    rows = await db.all(statement.where(_THERE, in_view(units, sessions)))
     return {Label(*(row[name] for name in Label._fields)): row["count"] for row in rows}
 
 
@@ -94,21 +115,35 @@ async def set_status(tx: Transaction, unit_id: str, status: UnitStatus) -> None:
     await tx.change(_CHANGE, unit_id=unit_id, status=status)
 
 
-async def set_retraction_reason(tx: Transaction, unit_id: str, reason: str) -> None:
-    await tx.change(_CHANGE, unit_id=unit_id, reason=reason)
+async def set_retraction_reason(tx: Transaction, unit: MemoryUnit, reason: str) -> None:
+    await tx.change(_CHANGE, unit_id=unit.id, reason=_cover(tx, unit).hide("reason", reason))
 
 
 async def set_body(tx: Transaction, unit: MemoryUnit) -> None:
-    await tx.change(_CHANGE, unit_id=unit.id, body=unit.model_dump_json())
+    await tx.change(_CHANGE, unit_id=unit.id, body=_cover(tx, unit).hide("body", unit.model_dump_json()))
 
 
-async def set_vectors(tx: Transaction, unit_id: str, embedder: str, vectors: bytes) -> None:
-    await tx.change(_CHANGE, unit_id=unit_id, embedder=embedder, vectors=vectors)
+async def set_vectors(tx: Transaction, unit: MemoryUnit, embedder: str, vectors: bytes) -> None:
+    await tx.change(_CHANGE, unit_id=unit.id, embedder=embedder, vectors=_cover(tx, unit).hide_vectors(vectors))
+
+
+async def set_kept_as(tx: Transaction, unit_id: str, kept_as: KeptAs) -> None:
+    await tx.change(_CHANGE, unit_id=unit_id, kept_as=kept_as)
+
+
+async def set_class(tx: Transaction, stored: StoredUnit, salt: str) -> None:
+    """Write the unit and its vectors again, under the class that it has now."""
+    unit = stored.unit
+    await tx.change(
+        _CHANGE, unit_id=unit.id, classification=unit.classification, salt=_cover(tx, unit).hide("salt", salt)
+    )
+    await set_body(tx, unit)
+    await set_vectors(tx, unit, stored.embedder, stored.vectors)
 
 
 async def unembedded(db: Reader, model: str, after: int, limit: int) -> list[StoredUnit]:
     statement = _PLAIN.where(_OTHER_EMBEDDER, units.c.position > after).order_by(units.c.position).limit(limit)
-    return [_stored(row) for row in await db.all(statement, model=model)]
+    return await _stored(db, await db.all(statement, model=model))
 
 
 async def count_unembedded(db: Reader, model: str | None) -> int:
@@ -118,11 +153,23 @@ async def count_unembedded(db: Reader, model: str | None) -> int:
     return await db.number(select(func.count()).where(_THERE, _OTHER_EMBEDDER), model=model)
 
 
-def in_sessions(column: ColumnElement[str], sessions: Sequence[str | None] | None) -> ColumnElement[bool]:
-    return true() if sessions is None else or_(*(column == session for session in sessions))
+def in_view(table: FromClause, sessions: Sequence[str | None] | None) -> ColumnElement[bool]:
+    if sessions is None:
+        return true()
+    return or_(table.c.kept_as == "shared", *(table.c.session_id == session for session in sessions))
 
 
-def _stored(row: RowMapping) -> StoredUnit:
-    unit = MemoryUnit.model_validate_json(row["body"])
-    unit.status, unit.archived = row["status"], row["archived"]
-    return StoredUnit(unit, row["position"], row["embedder"], row.get("vectors", b""))
+def _cover(db: Reader, unit: MemoryUnit) -> Cover:
+    return Cover.of(db, unit.id, unit.classification)
+
+
+async def _stored(db: Reader, rows: Sequence[RowMapping]) -> list[StoredUnit]:
+    await secrecy.prepare(db, *(row["classification"] for row in rows))
+    found = []
+    for row in rows:
+        cover = Cover.of(db, row["id"], row["classification"])
+        unit = MemoryUnit.model_validate_json(cover.show("body", row["body"]))
+        unit.status, unit.archived = row["status"], row["archived"]
+        vectors = cover.show_vectors(row.get("vectors", b""))
+        found.append(StoredUnit(unit, row["position"], row["embedder"], vectors, row["kept_as"]))
+    return found

@@ -21,6 +21,7 @@ def upgrade() -> None:
         sa.Column("current_task_id", sa.Text(), nullable=True),
         sa.Column("current_session_id", sa.Text(), nullable=True),
         sa.Column("registered", sa.Boolean(), nullable=False),
+        sa.Column("empathy_level", sa.Integer(), nullable=False),
         sa.PrimaryKeyConstraint("field", "id"),
     )
     op.create_table(
@@ -205,6 +206,7 @@ def upgrade() -> None:
         sa.Column("classification", sa.Text(), nullable=False),
         sa.Column("author", sa.Text(), nullable=False),
         sa.Column("type", sa.Text(), nullable=False),
+        sa.Column("kept_as", sa.Text(), nullable=True),
         sa.Column("status", sa.Text(), nullable=False),
         sa.Column("body", sa.Text(), nullable=False),
         sa.Column("salt", sa.Text(), nullable=False),
@@ -220,3 +222,44 @@ def upgrade() -> None:
     op.create_index("units_by_embedder", "units", ["field", "embedder", "position"])
     op.create_index("units_by_position", "units", ["field", "position"], unique=True)
     op.create_index("units_by_session", "units", ["field", "session_id", "position"])
+    op.create_table(
+        "entries",
+        sa.Column("field", sa.Text(), nullable=False),
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("author", sa.Text(), nullable=False),
+        sa.Column("epoch", sa.BigInteger(), nullable=False),
+        sa.Column("key_hash", sa.Text(), nullable=True),
+        sa.Column("details", sa.Text(), nullable=False),
+        sa.Column("stage", sa.Text(), nullable=True),
+        sa.Column("confidence", sa.Double(), nullable=False),
+        sa.Column("expires_at", sa.Double(), nullable=True),
+        sa.Column("uses", sa.BigInteger(), nullable=False),
+        sa.Column("positives", sa.BigInteger(), nullable=False),
+        sa.Column("was_promoted", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("field", "id"),
+    )
+    op.create_index("entries_by_expiry", "entries", ["expires_at"])
+    op.create_index("entries_by_key", "entries", ["field", "author", "key_hash"])
+    op.create_table(
+        "working",
+        sa.Column("field", sa.Text(), nullable=False),
+        sa.Column("agent_id", sa.Text(), nullable=False),
+        sa.Column("scope", sa.Text(), nullable=False),
+        sa.Column("key_hash", sa.Text(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("value", sa.Text(), nullable=True),
+        sa.Column("version", sa.BigInteger(), nullable=False),
+        sa.Column("expires_at", sa.Double(), nullable=False),
+        sa.Column("kept_until", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("field", "agent_id", "scope", "key_hash"),
+    )
+    op.create_table(
+        "vault",
+        sa.Column("id", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("data_key", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    is_access = sa.text("kind = 'context.accessed'")
+    op.create_index(
+        "events_of_access", "events", ["field", "position"], postgresql_where=is_access, sqlite_where=is_access
+    )

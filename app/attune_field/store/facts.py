@@ -5,8 +5,10 @@ from typing import Any
 
 from sqlalchemy import select
 
-from attune_field.store import tables, tasks
+from attune_field.cipher import Undecryptable
+from attune_field.store import secrecy, tables, tasks
 from attune_field.store.reader import Reader, in_field
+from attune_field.store.secrecy import Cover
 from attune_field.store.units import PURGED, seal
 from attune_protocol.units import MemoryUnit
 
@@ -28,7 +30,7 @@ async def genesis(db: Reader) -> str:
     return str(row["genesis"])
 
 
-async def facts(db: Reader) -> Facts:
+async def of_tables(db: Reader) -> Facts:
     found: Facts = {}
     for kind, (table, key, columns) in _PLAIN.items():
         for row in await db.all(select(table).where(in_field(table))):
@@ -41,8 +43,8 @@ async def facts(db: Reader) -> Facts:
             "depends_on": task.depends_on,
         }
     async for row in _units(db):
-        names = ("status", "archived", "session_id", "author", "type", "classification", "epoch")
-        found["unit", row["id"]] = {name: row[name] for name in names} | {"seal": _seal_of(row)}
+        names = ("status", "archived", "session_id", "author", "type", "classification", "kept_as", "epoch")
+        found["unit", row["id"]] = {name: row[name] for name in names} | {"seal": await _seal_of(db, row)}
     return found
 
 
@@ -55,10 +57,12 @@ async def _units(db: Reader) -> AsyncIterator[Any]:
         after = rows[-1]["position"]
 
 
-def _seal_of(row: Any) -> str | None:
+async def _seal_of(db: Reader, row: Any) -> str | None:
     if row["status"] == PURGED and not (row["body"] or row["vectors"]):
         return None
+    await secrecy.prepare(db, row["classification"])
+    cover = Cover.of(db, row["id"], row["classification"])
     try:
-        return seal(MemoryUnit.model_validate_json(row["body"]), row["salt"])
-    except ValueError:
+        return seal(MemoryUnit.model_validate_json(cover.show("body", row["body"])), cover.show("salt", row["salt"]))
+    except (ValueError, Undecryptable):
         return "unreadable"

@@ -1,0 +1,67 @@
+"""The audit trail: each access to a SENSITIVE unit is in the log before its text leaves the Field."""
+
+from collections.abc import Iterable
+
+from attune_field.operations.access import Actor, Caller, act_as
+from attune_field.operations.paging import position_in
+from attune_field.store import log
+from attune_field.store.transaction import Transaction
+from attune_protocol.audit import Access, AccessPage, Action
+from attune_protocol.authority import Authority
+from attune_protocol.errors import Forbidden
+from attune_protocol.units import MemoryUnit
+
+
+def note(tx: Transaction, actor: Actor, action: Action, units: Iterable[MemoryUnit]) -> None:
+    _log(tx, actor.id, actor.key_id, action, _sensitive(units), allowed=True)
+
+
+async def disclose(caller: Caller, agent_id: str | None, action: Action, units: Iterable[MemoryUnit]) -> None:
+    """For an operation that writes nothing else."""
+    await _write(caller, agent_id, action, _sensitive(units), allowed=True)
+
+
+async def withhold(caller: Caller, agent_id: str | None, action: Action, unit: MemoryUnit) -> None:
+    await _write(caller, agent_id, action, _sensitive([unit]), allowed=False)
+
+
+async def trail(
+    caller: Caller,
+    agent_id: str | None,
+    cursor: str | None,
+    limit: int,
+    *,
+    unit_id: str | None,
+    by: str | None,
+    action: Action | None,
+) -> AccessPage:
+    reader = await act_as(caller.db, caller, agent_id, None) if agent_id else caller.key
+    if reader.authority < Authority.SESSION_CREATOR:
+        raise Forbidden(f"reading the audit trail takes authority 8, and the caller has {reader.authority}")
+    found = await log.accesses(caller.db, position_in(cursor), limit + 1, action, unit_id=unit_id, agent_id=by)
+    return AccessPage(
+        accesses=[
+            Access.model_validate({"at": each.at, "unit_id": each.unit_id, "agent_id": each.agent_id, **each.facts})
+            for each in found[:limit]
+        ],
+        next_cursor=str(found[limit - 1].position) if len(found) > limit else None,
+    )
+
+
+def _sensitive(units: Iterable[MemoryUnit]) -> list[str]:
+    return [unit.id for unit in units if unit.classification == "SENSITIVE"]
+
+
+async def _write(caller: Caller, agent_id: str | None, action: Action, unit_ids: list[str], *, allowed: bool) -> None:
+    async def work(tx: Transaction) -> None:
+        _log(tx, agent_id, caller.key.id, action, unit_ids, allowed=allowed)
+
+    if unit_ids:
+        await caller.node.store.write(caller.key.field, work)
+
+
+def _log(
+    tx: Transaction, agent_id: str | None, key_id: str | None, action: Action, unit_ids: list[str], *, allowed: bool
+) -> None:
+    for unit_id in unit_ids:
+        tx.log("context.accessed", agent_id=agent_id, unit_id=unit_id, action=action, key_id=key_id, allowed=allowed)

@@ -1,0 +1,81 @@
+"""One request of the memory routes, and whom it is for."""
+
+import hashlib
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
+
+from attune_field.node import Node
+from attune_field.operations.access import OWN_PREFIX, Actor, Caller, check_id, claim
+from attune_field.operations.retries import A, digest_of, once
+from attune_field.store import agents
+from attune_field.store.agents import Agent
+from attune_field.store.reader import Reader
+from attune_field.store.receipts import MessageKey
+from attune_field.store.transaction import Transaction
+from attune_protocol.authority import Authority
+from attune_protocol.errors import AgentNotRegistered, Forbidden
+from attune_protocol.memory import Asking, Repeatable
+
+_ROLE = "assistant"
+
+
+@dataclass(frozen=True)
+class Errand:
+    caller: Caller
+    actor: Actor
+    request: Asking
+
+    @classmethod
+    async def open(cls, caller: Caller, request: Asking) -> Self:
+        key = caller.key
+        if (request.authority or 0) > key.authority:
+            raise Forbidden(f"authority: {request.authority} is more than the key's {key.authority}")
+        if request.agent_id is None:
+            agent = Agent(OWN_PREFIX + key.id, 0, key.id, _ROLE, [], key.authority)
+        else:
+            agent = await _agent(caller, request.agent_id)
+        if request.authority is not None:
+            agent = replace(agent, authority=request.authority)
+        oversees = request.agent_id is None and agent.authority >= Authority.SESSION_CREATOR
+        return cls(caller, Actor(agent, key_id=key.id, oversees=oversees), request)
+
+    @property
+    def node(self) -> Node:
+        return self.caller.node
+
+    @property
+    def db(self) -> Reader:
+        return self.caller.db
+
+    async def write(self, answer: type[A], work: Callable[[Transaction], Awaitable[A]]) -> A:
+        request = self.request
+        if not (isinstance(request, Repeatable) and request.request_id):
+            return await self.node.store.write(self.db.field, work)
+        key = MessageKey(self.actor.id, request.request_id)
+        digest = digest_of(type(request).__name__, request.model_dump(mode="json"))
+        return await self.node.store.write(self.db.field, lambda tx: once(tx, key, digest, answer, work), key)
+
+
+def hash_of(key: str) -> str:
+    """Keys are found by this, so that the one that is shown can be masked, scrubbed or encrypted."""
+    return hashlib.sha256(key.encode()).hexdigest()[:32]
+
+
+async def _agent(caller: Caller, agent_id: str) -> Agent:
+    try:
+        return (await claim(caller.lately, caller, agent_id, None)).agent
+    except AgentNotRegistered:
+        return await caller.node.store.write(caller.key.field, partial(_reserve, caller, agent_id))
+
+
+async def _reserve(caller: Caller, agent_id: str, tx: Transaction) -> Agent:
+    """The id becomes the key's. The agent can still REGISTER, and until then takes no part in the field's work."""
+    if await agents.get(tx, agent_id) is None:
+        check_id(agent_id)
+        key, authority = caller.key, min(caller.key.authority, Authority.SENIOR.value)
+        reserved = tx.log("agent.reserved", agent_id=agent_id, key_id=key.id, authority=authority)
+        agent = Agent(agent_id, reserved.position, key.id, _ROLE, [], authority, "offline", registered=False)
+        await agents.save(tx, agent)
+    return (await claim(tx, caller, agent_id, None)).agent

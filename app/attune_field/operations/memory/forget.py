@@ -1,0 +1,50 @@
+"""Erase entries, as a purge does: on request, and when a staged pattern's time is up."""
+
+import time
+
+from attune_field.node import Node
+from attune_field.operations import statuses
+from attune_field.operations.memory.errand import Errand
+from attune_field.operations.memory.kept import named
+from attune_field.operations.purge import purge
+from attune_field.operations.retention import KEEPER
+from attune_field.store import entries
+from attune_field.store.transaction import Transaction
+from attune_protocol.authority import Authority
+from attune_protocol.memory import ForgetAnswer, Naming
+
+
+async def forget(errand: Errand, request: Naming) -> ForgetAnswer:
+    actor = errand.actor
+    actor.require(Authority.STANDARD, "forgetting")
+
+    async def work(tx: Transaction) -> ForgetAnswer:
+        kept = await named(errand, tx, request)
+        if kept is None or not (actor.viewer.sees(kept.stored.label) or actor.authority >= Authority.SESSION_CREATOR):
+            return ForgetAnswer(erased=0)
+        author, key_hash = kept.unit.source.agent_id, kept.entry.key_hash
+        if author != actor.id:
+            actor.require(Authority.SESSION_CREATOR, "erasing another agent's entry")
+        if deed := await statuses.only_a_human_retires(tx, kept.unit):
+            actor.require(Authority.HUMAN, deed)
+        versions = await entries.under_key(tx, author, key_hash) if key_hash else [kept.unit.id]
+        doomed = versions[versions.index(kept.unit.id) :]
+        tx.tick()
+        await purge(tx, actor, doomed, "Forgotten")
+        return ForgetAnswer(erased=len(doomed))
+
+    answer = await errand.write(ForgetAnswer, work)
+    if answer.erased:
+        await errand.node.store.database.scrub()
+    return answer
+
+
+async def expire_staged(node: Node) -> None:
+    async def work(tx: Transaction) -> None:
+        if doomed := await entries.expired(tx, time.time()):
+            tx.tick()
+            await purge(tx, KEEPER, doomed, "Expired while staged")
+
+    for field in await entries.fields_with_expired(node.store.database, time.time()):
+        await node.store.write(field, work)
+        await node.store.database.scrub(thorough=False)

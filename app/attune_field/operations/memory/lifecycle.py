@@ -1,0 +1,125 @@
+"""What moves a pattern between its stages: being recalled, a reported outcome, and promotion."""
+
+import secrets
+from dataclasses import replace
+
+from attune_field.labels import KeptAs
+from attune_field.operations import audit
+from attune_field.operations.memory import stages
+from attune_field.operations.memory.errand import Errand
+from attune_field.operations.memory.kept import Kept, load, named
+from attune_field.operations.memory.remember import AS_ASKED
+from attune_field.operations.reads import show_statuses
+from attune_field.store import conflicts, entries, unchecked, units
+from attune_field.store.entries import Track
+from attune_field.store.transaction import Transaction
+from attune_protocol.authority import Authority
+from attune_protocol.errors import InvalidTransition, UnitNotFound
+from attune_protocol.memory import EntryState, Outcome, Promote, Recall, Recalled
+from attune_protocol.units import Classification
+
+
+async def recall(errand: Errand, request: Recall) -> Recalled:
+    actor = errand.actor
+    if not request.check_permissions:
+        actor = replace(actor, agent=replace(actor.agent, authority=errand.caller.key.authority))
+    actor.require(Authority.OBSERVER, "recalling")
+    kept = await named(errand, errand.db, request)
+    if kept is None or not kept.is_live:
+        return Recalled(entry=None)
+    if not actor.viewer.sees(kept.stored.label):
+        await audit.withhold(errand.caller, actor.id, "read", kept.unit)
+        return Recalled(entry=None)
+
+    async def work(tx: Transaction) -> EntryState:
+        now = next(iter(await load(tx, [kept.unit.id])), None)
+        moved = now and await _move(errand, tx, now, stages.after(now.entry.track, stages.RETRIEVAL))
+        return (moved or kept).state(errand)
+
+    await audit.disclose(errand.caller, actor.id, "read", [kept.unit])
+    await show_statuses(errand.db, actor.viewer, [kept.stored])
+    # Whoever inspects the library does not use it.
+    is_use = kept.entry.track.stage and request.agent_id
+    state = await errand.write(EntryState, work) if is_use else kept.state(errand)
+    return Recalled(entry=kept.whole(errand).model_copy(update=dict(state)))
+
+
+async def report(errand: Errand, request: Outcome) -> EntryState:
+    errand.actor.require(Authority.STANDARD, "reporting an outcome")
+
+    async def work(tx: Transaction) -> EntryState:
+        kept = await _pattern(errand, tx, request.id)
+        use = stages.SUCCESS if request.success else stages.FAILURE
+        return (await _move(errand, tx, kept, stages.after(kept.entry.track, use))).state(errand)
+
+    return await errand.write(EntryState, work)
+
+
+async def promote(errand: Errand, request: Promote) -> EntryState:
+    actor, wanted = errand.actor, request.classification
+    actor.require(Authority.STANDARD, "promoting a pattern")
+    if wanted == "SENSITIVE":
+        await errand.node.store.vault.make()
+
+    async def work(tx: Transaction) -> EntryState:
+        kept = await _pattern(errand, tx, request.id)
+        if kept.unit.source.agent_id != actor.id:
+            actor.require(Authority.SENIOR, "promoting another agent's pattern")
+        if wanted not in (None, kept.unit.classification):
+            kept = await _reclassify(errand, tx, kept, wanted or "PUBLIC")
+        if kept.entry.track.stage != "promoted":
+            kept = await _move(errand, tx, kept, stages.promoted(kept.entry.track))
+        return kept.state(errand)
+
+    state = await errand.write(EntryState, work)
+    if wanted == "SENSITIVE":
+        await errand.node.store.database.scrub()
+    return state
+
+
+async def _pattern(errand: Errand, tx: Transaction, id: str) -> Kept:
+    """A validator may act on one that it was only told of, and anyone on one that they once could see."""
+    for kept in await load(tx, [id], vectors=True):
+        actor, track, label = errand.actor, kept.entry.track, kept.stored.label
+        if track.was_promoted or (isinstance(errand.request, Promote) and actor.authority >= Authority.SENIOR):
+            label = label._replace(kept_as="shared")
+        if track.stage and kept.is_live and actor.viewer.sees(label):
+            return kept
+    hint = "A staged one may have expired, and another agent's is promoted with authority 6."
+    raise UnitNotFound(f"there is no pattern {id!r}", hint)
+
+
+async def _move(errand: Errand, tx: Transaction, kept: Kept, track: Track) -> Kept:
+    unit_id, was = kept.unit.id, kept.entry.track.stage
+    await entries.set_track(tx, unit_id, track)
+    if track.stage != was:
+        kept_as: KeptAs = "shared" if track.stage == "promoted" else "private"
+        change = "demoted" if was == "promoted" or track.stage == "staged" else track.stage
+        tx.tick()
+        await units.set_kept_as(tx, unit_id, kept_as)
+        tx.log(f"memory.{change}", agent_id=errand.actor.id, unit_id=unit_id, kept_as=kept_as)
+        if kept_as == "shared" and errand.node.settings.detection:
+            unchecked.add(tx, unit_id)
+    return replace(kept, entry=replace(kept.entry, track=track))
+
+
+async def _reclassify(errand: Errand, tx: Transaction, kept: Kept, wanted: Classification) -> Kept:
+    if kept.entry.track.was_promoted or await conflicts.over(tx, [kept.unit.id]):
+        raise InvalidTransition(
+            f"{kept.unit.id} has been shared as {kept.unit.classification}, and keeps that class",
+            "Delete it, and store it again.",
+        )
+    unit, salt = kept.unit.model_copy(update={"classification": wanted}), secrets.token_hex(16)
+    details = kept.entry.details.model_copy(update={"classified_because": AS_ASKED})
+    changed = Kept(replace(kept.stored, unit=unit), replace(kept.entry, details=details))
+    await units.set_class(tx, changed.stored, salt)
+    await entries.set_details(tx, unit, details)
+    tx.log(
+        "memory.reclassified",
+        agent_id=errand.actor.id,
+        unit_id=unit.id,
+        classification=wanted,
+        seal=units.seal(unit, salt),
+    )
+    audit.note(tx, errand.actor, "reclassify", [kept.unit, unit])
+    return changed

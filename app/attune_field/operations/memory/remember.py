@@ -1,0 +1,125 @@
+"""Store a note or a pattern: mask, scrub, classify and embed it, then write it as a unit."""
+
+import json
+import time
+from collections import Counter
+from typing import Any
+
+from attune_field.labels import KeptAs
+from attune_field.operations import cleaning, statuses
+from attune_field.operations.memory import stages
+from attune_field.operations.memory.errand import Errand, hash_of
+from attune_field.operations.memory.kept import Kept, load
+from attune_field.operations.new_units import embed, new_unit, put
+from attune_field.security.classification import classify
+from attune_field.security.screening import check_limit
+from attune_field.store import entries, unchecked
+from attune_field.store.entries import Details, StoredEntry, Track
+from attune_field.store.transaction import Transaction
+from attune_protocol.authority import Authority
+from attune_protocol.memory import EntryState, Remember, Removed, Sanitization
+from attune_protocol.record import RecordPayload
+from attune_protocol.units import Classification, Confidence, Intent
+
+AS_ASKED = "Its class was given."
+
+
+async def remember(errand: Errand, request: Remember) -> EntryState:
+    node, actor = errand.node, errand.actor
+    actor.require(Authority.STANDARD, "remembering")
+    check_limit("value: its size in bytes", len(_content(request.value).encode()), node.settings.max_content_bytes)
+    payload, pattern_type, details = await _prepare(errand, request)
+    if payload.classification == "SENSITIVE":
+        await node.store.vault.make()
+    (embedded,) = await embed(node, [payload])
+    entry = StoredEntry(request.key and hash_of(request.key), details, _first_track(request))
+    kept_as: KeptAs = "shared" if request.promoted else "private" if pattern_type else "note"
+
+    async def work(tx: Transaction) -> EntryState:
+        earlier = await entries.under_key(tx, actor.id, entry.key_hash) if entry.key_hash else []
+        last = next((each for each in await load(tx, earlier[:1]) if each.is_live), None)
+        if last and _says(last, payload, pattern_type, details) and not (request.promoted or request.ttl_seconds):
+            return last.state(errand)  # It keeps what it has earned.
+        if last:
+            await statuses.check_may_retire(tx, actor, last.unit)
+
+        unit = new_unit(actor, payload, tx.tick())
+        unit.pattern_type = pattern_type
+        stored = put(tx, actor, unit, embedded, (), kept_as=kept_as)
+        entries.add(tx, unit, entry)
+        if request.promoted and node.settings.detection:
+            unchecked.add(tx, unit.id)
+        if last:
+            await statuses.retire(tx, actor.id, last.unit, "superseded", replaced_by=unit.id)
+        return Kept(stored, entry).state(errand)
+
+    state = await errand.write(EntryState, work)
+    if request.promoted:
+        node.deferred.set()
+    return state
+
+
+async def _prepare(errand: Errand, request: Remember) -> tuple[RecordPayload, str | None, Details]:
+    # "key" would read as the name of a credential.
+    texts = request.model_dump(include={"value", "pattern_type", "name", "description", "metadata"})
+    texts, credentials, _ = cleaning.masked(errand.node, texts | {"stored_under": request.key})
+    pii = Counter[str]()
+    if request.pattern_type or request.classification == "SENSITIVE":
+        texts, pii, _ = await cleaning.scrubbed(errand.node, texts)
+    classification, because = _class_of(request, texts, pii, credentials)
+
+    content, key, pattern_type = _content(texts["value"]), texts["stored_under"], texts["pattern_type"]
+    about = ". ".join(
+        text for text in dict.fromkeys((texts["name"], texts["description"], key)) if text and text.strip()
+    )
+    confidence = Confidence(score=_first_track(request).confidence, reasoning="Stored as a pattern")
+    payload = RecordPayload(
+        type="finding" if pattern_type else "observation",
+        content=content,
+        intent=Intent(purpose=about or pattern_type),
+        confidence=confidence if pattern_type else None,
+        classification=classification,
+    )
+    details = Details(
+        key=key,
+        is_json=content != texts["value"],
+        name=texts["name"],
+        description=texts["description"],
+        metadata=texts["metadata"],
+        classified_because=because,
+        sanitization=Sanitization(pii_removed=_counted(pii), credentials_masked=_counted(credentials)),
+    )
+    return payload, pattern_type, details
+
+
+def _class_of(
+    request: Remember, texts: Any, pii: Counter[str], credentials: Counter[str]
+) -> tuple[Classification, str]:
+    if request.classification:
+        return request.classification, AS_ASKED
+    if request.pattern_type and request.auto_classify:
+        return classify(texts, pii, credentials)
+    return "PUBLIC", "No class was given."
+
+
+def _first_track(request: Remember) -> Track:
+    if request.promoted:
+        confidence = stages.PROMOTED_CONFIDENCE if request.confidence is None else request.confidence
+        return Track("promoted", confidence, was_promoted=True)
+    confidence = stages.STAGED_CONFIDENCE if request.confidence is None else request.confidence
+    expires_at = request.ttl_seconds and time.time() + request.ttl_seconds
+    return Track("staged" if request.pattern_type else None, confidence, expires_at)
+
+
+def _says(kept: Kept, payload: RecordPayload, pattern_type: str | None, details: Details) -> bool:
+    unit = kept.unit
+    said = unit.content, unit.classification, unit.pattern_type, kept.entry.details
+    return said == (payload.content, payload.classification, pattern_type, details) and not kept.entry.track.expires_at
+
+
+def _content(value: Any) -> str:
+    return value if isinstance(value, str) and value.strip() else json.dumps(value, ensure_ascii=False)
+
+
+def _counted(found: Counter[str]) -> list[Removed]:
+    return [Removed(type=kind, count=count) for kind, count in found.items()]

@@ -1,0 +1,81 @@
+"""Find entries: by what they mean and say, with ATTUNE's ranker, or else the newest first."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from attune_field.index.column import Mask
+from attune_field.index.follower import LIBRARY
+from attune_field.labels import Label
+from attune_field.operations import audit
+from attune_field.operations.memory.errand import Errand, hash_of
+from attune_field.operations.memory.kept import load
+from attune_field.operations.paging import position_in
+from attune_field.operations.reads import show_statuses
+from attune_field.ranking.asking import LOOSELY, asked_for
+from attune_field.ranking.need import Need
+from attune_field.ranking.selection import rounded
+from attune_field.ranking.view import View
+from attune_field.store import entries
+from attune_protocol.authority import Authority
+from attune_protocol.memory import EntryPage, Search
+
+_Found = dict[str, float | None]
+
+
+async def search(errand: Errand, request: Search) -> EntryPage:
+    node, actor = errand.node, errand.actor
+    actor.require(Authority.OBSERVER, "searching")
+    # With no agent's id, so that what the caller has stored lately does not colour the answer.
+    need = replace(Need.of("", "", ()).with_hint(request.query, ()), recency_weight=0)
+    need = await node.embed(need) if need.hint else need
+    index = await errand.caller.index()
+    staged = await entries.in_stages(errand.db, request.stages) if request.stages else None
+    keyed = await entries.under_key(errand.db, actor.id, hash_of(request.query.strip())) if request.query else []
+    await index.catch_up(index.mark)
+    if LIBRARY not in index.spaces:
+        return EntryPage(entries=[])
+
+    view = View(index.spaces[LIBRARY], actor.viewer.sees, index.mark.epoch)
+    wanted, next_cursor = _wanted(view, request, staged), None
+    if need.hint:
+        found = _best(errand, need, view, wanted, keyed, request.limit)
+    else:
+        rows = np.flatnonzero(wanted[: position_in(request.cursor) or None])[::-1]
+        found = dict.fromkeys(view.space.ids[row] for row in rows[: request.limit])
+        next_cursor = str(rows[request.limit - 1]) if len(rows) > request.limit else None
+
+    kept = [
+        each for each in await load(errand.db, list(found)) if each.is_live and actor.viewer.sees(each.stored.label)
+    ]
+    await show_statuses(errand.db, actor.viewer, [each.stored for each in kept])
+    await audit.disclose(errand.caller, actor.id, "search" if need.hint else "list", [each.unit for each in kept])
+    return EntryPage(entries=[each.whole(errand, found[each.unit.id]) for each in kept], next_cursor=next_cursor)
+
+
+def _wanted(view: View, request: Search, staged: list[str] | None) -> Mask:
+    def fits(label: Label) -> bool:
+        kind = "note" if label.kept_as == "note" else "pattern"
+        classes = request.classifications or [label.classification]
+        return request.kind in (None, kind) and label.classification in classes
+
+    space = view.space
+    wanted = view.live & space.where(fits)
+    if request.pattern_type:
+        wanted &= space.pattern_type.values == hash(request.pattern_type)
+    return wanted if staged is None else wanted & _mask_of(view, staged)
+
+
+def _best(errand: Errand, need: Need, view: View, wanted: Mask, keyed: list[str], limit: int) -> _Found:
+    """An entry whose key is the query comes first."""
+    exact = {view.space.ids[row]: 1.0 for row in np.flatnonzero(wanted & _mask_of(view, keyed))}
+    if not len(rows := np.flatnonzero(asked_for(need, view, wanted, LOOSELY))):
+        return dict(exact)
+    ranking = errand.node.ranker.rank(need, view, rows, limit)
+    best, scores = np.argsort(-ranking.scores, kind="stable")[:limit], rounded(ranking.scores)
+    ranked = {view.space.ids[ranking.rows[place]]: float(scores[place]) for place in best}
+    return dict(list((exact | ranked | exact).items())[:limit])
+
+
+def _mask_of(view: View, ids: list[str]) -> Mask:
+    return view.mask_of(np.array([view.space.rows[each] for each in ids if each in view.space.rows], np.intp))

@@ -1,0 +1,124 @@
+"""Working memory. A value is in the database before it is acknowledged, and then in Redis if there is one."""
+
+import json
+import time
+from collections.abc import AsyncIterator, Sequence
+from datetime import UTC, datetime
+from functools import partial
+
+from attune_field.node import Node
+from attune_field.operations import cleaning
+from attune_field.operations.memory.errand import Errand, hash_of
+from attune_field.security.screening import check_limit
+from attune_field.store import working
+from attune_field.store.transaction import Transaction
+from attune_field.store.working import Held, Slot, newest
+from attune_protocol.authority import Authority
+from attune_protocol.memory import (
+    Discard,
+    DiscardAnswer,
+    Scoped,
+    Stash,
+    StashAnswer,
+    WorkingKey,
+    WorkingKeys,
+    WorkingValue,
+)
+
+_PAGE = 200
+
+
+async def stash(errand: Errand, request: Stash) -> StashAnswer:
+    errand.actor.require(Authority.STANDARD, "stashing")
+    size = len(json.dumps(request.value, ensure_ascii=False).encode())
+    check_limit("value: its size in bytes", size, errand.node.settings.max_working_bytes)
+    clean = cleaning.masked(errand.node, {"name": request.key, "value": request.value})
+    slot = Slot(errand.actor.id, request.scope, hash_of(request.key))
+    shared = await _shared(errand, slot)
+
+    async def work(tx: Transaction) -> Held:
+        old, expires_at = newest(shared, await working.find(tx, slot)).get(slot), time.time() + request.ttl_seconds
+        new = Held(
+            *(errand.actor.id, request.scope, hash_of(request.key)),
+            key=clean.value["name"],
+            value=json.dumps(clean.value["value"], ensure_ascii=False),
+            version=_version_after(old),
+            expires_at=expires_at,
+            kept_until=max(expires_at, old.kept_until if old else 0),
+        )
+        await working.save(tx, [new])
+        return new
+
+    held = await errand.node.store.write(errand.db.field, work)
+    await _share(errand, [held])
+    return StashAnswer(expires_at=datetime.fromtimestamp(held.expires_at, UTC), warnings=cleaning.of_masking(clean))
+
+
+async def retrieve(errand: Errand, request: WorkingKey) -> WorkingValue:
+    for held in await live(errand, Slot(errand.actor.id, request.scope, hash_of(request.key))):
+        expires_at = datetime.fromtimestamp(held.expires_at, UTC)
+        return WorkingValue(found=True, value=json.loads(held.value or ""), expires_at=expires_at)
+    return WorkingValue(found=False)
+
+
+async def keys(errand: Errand, request: Scoped) -> WorkingKeys:
+    return WorkingKeys(keys=sorted(held.key for held in await live(errand, Slot(errand.actor.id, request.scope))))
+
+
+async def discard(errand: Errand, request: Discard) -> DiscardAnswer:
+    if request.everyone:
+        errand.actor.require(Authority.SESSION_CREATOR, "clearing everyone's working memory")
+    errand.actor.require(Authority.STANDARD, "discarding")
+    slot = Slot() if request.everyone else Slot(errand.actor.id, request.scope, request.key and hash_of(request.key))
+    shared, gone = await _shared(errand, slot), list[Held]()
+
+    async def work(tx: Transaction) -> DiscardAnswer:
+        found = [each for each in newest(shared, await working.find(tx, slot)).values() if each.value is not None]
+        gone[:] = [each._replace(key="", value=None, version=_version_after(each)) for each in found]
+        await working.save(tx, gone)
+        return DiscardAnswer(discarded=sum(each.is_live(time.time()) for each in found))
+
+    answer = await errand.write(DiscardAnswer, work)
+    if gone:
+        await _share(errand, gone)
+        await errand.node.store.database.scrub(thorough=False)
+    return answer
+
+
+async def live(errand: Errand, slot: Slot) -> list[Held]:
+    errand.actor.require(Authority.OBSERVER, "reading working memory")
+    shared, own = await _shared(errand, slot), newest(await working.find(errand.db, slot))
+    # What was read once must not be lost with Redis either.
+    if ahead := [each for each in shared if each.slot not in own or each.version > own[each.slot].version]:
+        await errand.node.store.write(errand.db.field, partial(_adopt, slot, ahead))
+    return [each for each in newest(shared, own.values()).values() if each.is_live(time.time())]
+
+
+async def mend_mirror(node: Node) -> None:
+    async def everything() -> AsyncIterator[tuple[str, list[Held]]]:
+        for field in await node.store.fields():
+            after = None
+            while page := await working.page(node.store.read(field), after, _PAGE):
+                yield field, page
+                after = page[-1].slot
+
+    if node.mirror:
+        await node.mirror.mend(everything())
+
+
+def _version_after(old: Held | None) -> int:
+    """By the clock, unless another machine's is ahead."""
+    return max(time.time_ns(), old.version + 1 if old else 0)
+
+
+async def _adopt(slot: Slot, ahead: list[Held], tx: Transaction) -> None:
+    await working.save(tx, newest(ahead, await working.find(tx, slot)).values())
+
+
+async def _shared(errand: Errand, slot: Slot) -> list[Held]:
+    return await errand.node.mirror.find(errand.db.field, slot) if errand.node.mirror else []
+
+
+async def _share(errand: Errand, values: Sequence[Held]) -> None:
+    if errand.node.mirror:
+        await errand.node.mirror.put(errand.db.field, values)

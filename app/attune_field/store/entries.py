@@ -1,0 +1,121 @@
+"""What a note or a pattern has beside its unit: its details, and how it has fared."""
+
+from collections.abc import Collection
+from dataclasses import asdict, dataclass, fields
+
+from pydantic import BaseModel, JsonValue
+from sqlalchemy import ColumnElement, and_, bindparam, delete, func, select, update
+
+from attune_field.labels import Label
+from attune_field.store import secrecy
+from attune_field.store.database import Database
+from attune_field.store.reader import Reader, in_field, in_lots
+from attune_field.store.secrecy import Cover
+from attune_field.store.tables import entries, units
+from attune_field.store.transaction import Transaction
+from attune_protocol.memory import Sanitization, Stage
+from attune_protocol.units import RETIRED, MemoryUnit
+
+
+class Details(BaseModel):
+    key: str | None
+    is_json: bool
+    """Whether the unit's content is the value written as JSON, and not the value itself."""
+    name: str | None
+    description: str | None
+    metadata: dict[str, JsonValue]
+    classified_because: str
+    sanitization: Sanitization
+
+
+@dataclass(frozen=True)
+class Track:
+    stage: Stage | None
+    confidence: float
+    expires_at: float | None = None
+    uses: int = 0
+    positives: int = 0
+    """The uses that went well, since it was last staged."""
+    was_promoted: bool = False
+
+
+@dataclass(frozen=True)
+class StoredEntry:
+    key_hash: str | None
+    details: Details
+    track: Track
+
+
+_JOINED = entries.join(units, and_(units.c.field == entries.c.field, units.c.id == entries.c.id))
+_ALL = (
+    select(entries, units.c.classification)
+    .select_from(_JOINED)
+    .where(in_field(entries), entries.c.id.in_(bindparam("ids", expanding=True)))
+)
+
+
+def add(tx: Transaction, unit: MemoryUnit, entry: StoredEntry) -> None:
+    keyed = {"id": unit.id, "author": unit.source.agent_id, "epoch": unit.epoch, "key_hash": entry.key_hash}
+    tx.append(entries, **keyed, details=_hidden(tx, unit, entry.details), **asdict(entry.track))
+
+
+async def set_track(tx: Transaction, unit_id: str, track: Track) -> None:
+    await tx.change(update(entries).where(in_field(entries), entries.c.id == unit_id).values(asdict(track)))
+
+
+async def set_details(tx: Transaction, unit: MemoryUnit, details: Details) -> None:
+    it = update(entries).where(in_field(entries), entries.c.id == unit.id)
+    await tx.change(it.values(details=_hidden(tx, unit, details)))
+
+
+async def by_ids(db: Reader, ids: Collection[str]) -> dict[str, StoredEntry]:
+    rows = [row for lot in in_lots(ids) for row in await db.all(_ALL, ids=lot)]
+    await secrecy.prepare(db, *(row["classification"] for row in rows))
+    return {
+        row["id"]: StoredEntry(
+            row["key_hash"],
+            Details.model_validate_json(Cover.of(db, row["id"], row["classification"]).show("details", row["details"])),
+            Track(*(row[each.name] for each in fields(Track))),
+        )
+        for row in rows
+    }
+
+
+async def under_key(db: Reader, author: str, key_hash: str) -> list[str]:
+    """The newest first."""
+    return await _ids(db, entries.c.author == author, entries.c.key_hash == key_hash)
+
+
+async def in_stages(db: Reader, stages: Collection[Stage]) -> list[str]:
+    return await _ids(db, entries.c.stage.in_(stages))
+
+
+async def expired(db: Reader, now: float) -> list[str]:
+    return await _ids(db, entries.c.expires_at <= now)
+
+
+async def fields_with_expired(database: Database, now: float) -> list[str]:
+    return list((await database.query(select(entries.c.field).where(entries.c.expires_at <= now).distinct())).scalars())
+
+
+async def census(db: Reader, now: float) -> list[tuple[Label, Stage | None, int]]:
+    """How many live entries there are of each label and stage."""
+    columns = [*(units.c[name] for name in Label._fields), entries.c.stage]
+    unexpired = entries.c.expires_at.is_(None) | (entries.c.expires_at > now)
+    statement = select(*columns, func.count().label("count")).select_from(_JOINED).group_by(*columns)
+    rows = await db.all(statement.where(in_field(entries), units.c.status.not_in(RETIRED), unexpired))
+    return [(Label(*(row[name] for name in Label._fields)), row["stage"], row["count"]) for row in rows]
+
+
+async def erase(tx: Transaction, ids: Collection[str]) -> None:
+    for lot in in_lots(ids):
+        await tx.change(delete(entries).where(in_field(entries), entries.c.id.in_(lot)))
+
+
+async def _ids(db: Reader, *conditions: ColumnElement[bool]) -> list[str]:
+    rows = await db.all(select(entries.c.id, entries.c.epoch).where(in_field(entries), *conditions))
+    return [row["id"] for row in sorted(rows, key=lambda row: -row["epoch"])]
+
+
+def _hidden(tx: Transaction, unit: MemoryUnit, details: Details) -> str:
+    return Cover.of(tx, unit.id, unit.classification).hide("details", details.model_dump_json())
