@@ -9,6 +9,7 @@ from attune_field.cli import (
     conformance,
     demo,
     keys,
+    mcp,
     record,
     replay,
     serve,
@@ -27,6 +28,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(serve.serve)
+app.command()(mcp.mcp)
 app.command()(demo.demo)
 app.command()(record.record)
 app.command()(attunement.attune)

@@ -1,0 +1,68 @@
+"""`/mcp`: the MCP tools, behind the same keys and the same body limit as every other route."""
+
+import asyncio
+from contextlib import suppress
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from fastapi import FastAPI, Request, Response
+from starlette.types import Receive, Scope, Send
+
+from attune_field.api.answers import render
+from attune_field.api.requests import caller_of, json_body, node_of
+from attune_field.mcp.default_agent import ROUTE, DefaultAgent, default_agent
+from attune_field.operations.access import Caller
+from attune_protocol.errors import InvalidEnvelope, Unavailable
+
+if TYPE_CHECKING:
+    from attune_field.mcp.http import Door
+
+_LOADING_SECONDS = 30
+
+
+def add_routes(app: FastAPI) -> None:
+    """As plain routes: a mount would answer `/mcp` with a redirect, and OpenAPI cannot describe MCP."""
+    app.add_route("/mcp", _Endpoint(), ["GET", "POST", "DELETE"], include_in_schema=False)  # type: ignore[arg-type]
+    app.add_route(ROUTE, _default_agent, include_in_schema=False)
+
+
+class _Endpoint:
+    _door: "Door | None" = None
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope, receive)
+        key = (await _caller_once_ready(request)).key
+        if request.method == "POST":
+            message = await _message(request)
+            await (await self._open(request)).post(request, key.id, message, send)
+        elif request.method == "DELETE":
+            await (await self._open(request)).delete(request, key.id, send)
+        else:  # This is how MCP says that a server sends nothing unasked.
+            await Response(status_code=405, headers={"Allow": "POST, DELETE"})(scope, receive, send)
+
+    async def _open(self, request: Request) -> "Door":
+        if self._door is None:
+            # The MCP library is slow to import. Neither a start nor the other requests should wait for that.
+            http = await asyncio.to_thread(import_module, "attune_field.mcp.http")
+            self._door = self._door or http.Door(request.app)
+        return self._door
+
+
+async def _default_agent(request: Request) -> Response:
+    return render(DefaultAgent(agent_id=default_agent((await caller_of(request)).key.id)))
+
+
+async def _message(request: Request) -> Any:
+    try:
+        return await json_body(request)
+    except InvalidEnvelope as error:
+        raise InvalidEnvelope(error.message, "Send one JSON-RPC message.") from None
+
+
+async def _caller_once_ready(request: Request) -> Caller:
+    """MCP clients do not try again after a 503, so a call that follows a restart waits for the models."""
+    with suppress(Unavailable):
+        return await caller_of(request)
+    with suppress(TimeoutError):
+        await asyncio.wait_for(node_of(request).ready.wait(), _LOADING_SECONDS)
+    return await caller_of(request)

@@ -1,0 +1,119 @@
+"""MCP over streamable HTTP, for a request whose key has been checked and whose body has been read.
+
+The MCP library keeps its sessions in one process, where a restart ends them. So it runs stateless here, a session's
+id is only a name, and what the session holds is in the Field.
+"""
+
+import json
+import secrets
+from typing import Any, NoReturn
+
+import httpx
+from cachetools import LRUCache
+from mcp import types
+from mcp.server.streamable_http import MCP_SESSION_ID_HEADER
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp.types.version import HANDSHAKE_PROTOCOL_VERSIONS, LATEST_MODERN_VERSION
+from starlette.datastructures import MutableHeaders
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Send
+
+from attune._connection import Connection
+from attune._field import Field
+from attune._link import Link
+from attune_field.mcp.arguments import wrap_unreadable
+from attune_field.mcp.default_agent import default_agent
+from attune_field.mcp.server import build_server
+from attune_field.mcp.session import Session
+
+_SESSIONS_AT_HAND = 1024
+
+
+class Door:
+    def __init__(self, app: ASGIApp) -> None:
+        self._transport = httpx.ASGITransport(app, raise_app_exceptions=False)
+        # To lose one of these costs a REGISTER.
+        self._sessions: LRUCache[tuple[str, str | None, str], Session] = LRUCache(_SESSIONS_AT_HAND)
+
+    async def post(self, request: Request, key_id: str, message: Any, send: Send) -> None:
+        name = _session_name(request)
+        match message:
+            case {"method": "server/discover", "id": int() | str() as id} if name is None:
+                await _ask_for_handshake(request, id)(request.scope, request.receive, send)
+                return
+            case {"method": "initialize"} if name is None:
+                send = _naming_a_session(send)
+
+        async def get_session() -> Session:
+            return self._session(request, key_id)
+
+        wrap_unreadable(message)
+        body = json.dumps(message).encode()
+        unread = [{"type": "http.request", "body": body}]
+
+        async def receive() -> Message:
+            return unread.pop() if unread else await request.receive()
+
+        # With no check of Host or Origin: they guard servers that take no key against pages in a browser.
+        transport = StreamableHTTPSessionManager(
+            build_server(get_session),
+            stateless=True,
+            json_response=True,
+            max_request_body_size=max(len(body), int(request.headers.get("content-length", 0))),
+        )
+        async with transport.run():
+            await transport.handle_request(request.scope, receive, send)
+
+    async def delete(self, request: Request, key_id: str, send: Send) -> None:
+        await self._session(request, key_id).end()
+        self._sessions.pop(_identity(request, key_id), None)
+        await Response(status_code=204)(request.scope, request.receive, send)
+
+    def _session(self, request: Request, key_id: str) -> Session:
+        credentials, name, agent_id = identity = _identity(request, key_id)
+        if (session := self._sessions.get(identity)) is None:
+            # The tools go through the routes with the caller's own key, so they can do no more than it can.
+            http = httpx.AsyncClient(
+                transport=self._transport,
+                base_url="http://localhost",
+                headers={b"Authorization": credentials.encode("latin-1")},
+                trust_env=False,
+            )
+            field = Field(Connection(Link(http, retry_for=0), _no_streams))
+            session = self._sessions[identity] = Session(field, name, agent_id)
+        return session
+
+
+def _identity(request: Request, key_id: str) -> tuple[str, str | None, str]:
+    agent_id = request.headers.get("attune-agent") or request.query_params.get("agent") or default_agent(key_id)
+    return request.headers["authorization"], _session_name(request), agent_id
+
+
+def _session_name(request: Request) -> str | None:
+    return request.query_params.get("mcp_session") or request.headers.get(MCP_SESSION_ID_HEADER) or None
+
+
+def _naming_a_session(send: Send) -> Send:
+    async def named(message: Message) -> None:
+        if message["type"] == "http.response.start" and message["status"] == httpx.codes.OK:
+            MutableHeaders(scope=message)[MCP_SESSION_ID_HEADER] = secrets.token_hex(16)
+        await send(message)
+
+    return named
+
+
+def _ask_for_handshake(request: Request, id: int | str) -> Response:
+    """From 2026-07-28 on the protocol has no sessions. A client that can choose is sent to a version that has them."""
+    requested = request.headers.get("mcp-protocol-version", LATEST_MODERN_VERSION)
+    error = {
+        "code": types.UNSUPPORTED_PROTOCOL_VERSION,
+        "message": "This version has no sessions. Use 'initialize', or name one in the URL: /mcp?mcp_session=NAME",
+        "data": {"supported": HANDSHAKE_PROTOCOL_VERSIONS, "requested": requested},
+    }
+    body = json.dumps({"jsonrpc": "2.0", "id": id, "error": error})
+    return Response(body, httpx.codes.BAD_REQUEST, media_type="application/json")
+
+
+def _no_streams(*_: object) -> NoReturn:
+    raise RuntimeError("no tool subscribes")
