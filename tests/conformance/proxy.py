@@ -5,14 +5,16 @@ import select
 import socket
 import threading
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
 @dataclass
 class Answer:
     status: int
-    body: dict
+    body: dict | str
+    """Text is sent as it is."""
+    headers: dict = field(default_factory=dict)
 
 
 @dataclass
@@ -37,7 +39,7 @@ class Request:
 
     def forward(self):
         response = self.node.http.request(self.method, self.path, headers=self.headers, json=self.message)
-        return Answer(response.status_code, response.json())
+        return Answer(response.status_code, response.json() if response.content else {})
 
 
 class Proxy(ThreadingHTTPServer):
@@ -72,18 +74,23 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         self._relay(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
 
+    def do_DELETE(self):
+        self._relay(None)
+
     def log_message(self, *message):
         pass
 
     def _relay(self, message):
         # With the proxy's Host, the Field gives stream URLs that lead through the proxy.
-        headers = {name: self.headers[name] for name in ("Host", "Authorization") if name in self.headers}
+        passed = ("Host", "Authorization", "Accept", "Mcp-Session-Id", "Mcp-Protocol-Version")
+        headers = {name: self.headers[name] for name in passed if name in self.headers}
         request = Request(self.server.node, self.server.token, self.command, self.path, headers, message)
         self.server.requests.append(request)
         answer = self.server.fault(request)
-        content = json.dumps(answer.body).encode()
+        content = (answer.body if isinstance(answer.body, str) else json.dumps(answer.body)).encode()
         self.send_response(answer.status)
-        self.send_header("Content-Type", "application/json")
+        for header in ({"Content-Type": "application/json"} | answer.headers).items():
+            self.send_header(*header)
         self.send_header("Content-Length", str(len(content)))
         self.end_headers()
         self.wfile.write(content)
@@ -92,8 +99,8 @@ class _Handler(BaseHTTPRequestHandler):
         """Byte for byte, which serves a WebSocket and SSE alike."""
         self.close_connection = True
         lines = [f"GET {self.server.stream_path(self.path)} HTTP/1.1", *map(": ".join, self.headers.items()), "", ""]
-        with socket.create_connection(("127.0.0.1", self.server.node.port)) as field, suppress(OSError):
-            field.sendall("\r\n".join(lines).encode())
-            other = {field: self.connection, self.connection: field}
+        with socket.create_connection(("127.0.0.1", self.server.node.port)) as node, suppress(OSError):
+            node.sendall("\r\n".join(lines).encode())
+            other = {node: self.connection, self.connection: node}
             while data := (source := select.select(list(other), [], [])[0][0]).recv(65536):
                 other[source].sendall(data)

@@ -24,7 +24,7 @@ def test_it_reaches_level_3_beside_other_work(node, field):
 
     before = state()
     results = run(node.url, field.token)
-    assert other_than_passes(results) == {"1.1": "not_checked", "1.3": "deviation", "3.8": "not_checked"}
+    assert other_than_passes(results) == {"1.1": "not_checked", "1.3": "deviation"}
     assert suite.level_reached(results.values()) == 3
     assert state() == before
 

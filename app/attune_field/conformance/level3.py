@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+from attune_field.conformance import mcp_binding
 from attune_field.conformance.checklist import Checklist
 from attune_field.conformance.compacting import Compacting
 from attune_field.conformance.merging import Merging
@@ -167,4 +168,5 @@ def bindings(trial: Trial) -> None:
         media_type = reply.response.headers.get("Content-Type", "").partition(";")[0]
         expect_equal(f"the Content-Type of GET {path}", media_type, "application/json")
     # Streams carry no operation, and the protocol counts them as part of the HTTP binding.
-    raise NotChecked("the HTTP binding holds; a native SDK or an MCP server cannot be seen from this URL")
+    if lack := mcp_binding.lack(trial.wire):
+        raise NotChecked(f"the HTTP binding holds, but {lack}, and a native SDK cannot be seen from this URL")

@@ -92,6 +92,10 @@ class Wire:
     def post(self, path: str, body: object) -> Reply:
         return self._request(f"POST {path}", "POST", path, None, json=body)
 
+    def exchange(self, method: str, path: str, headers: dict[str, str], body: object = None) -> Reply:
+        """With the key, and more headers."""
+        return self._request(f"{method} {path}", method, path, self.credentials | headers, json=body)
+
     def get(self, path: str, credentials: dict[str, str] | None = None, **query: str) -> Reply:
         return self._request(f"GET {path}", "GET", path, credentials, params=query)
 
