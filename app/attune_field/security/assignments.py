@@ -1,6 +1,7 @@
 """Find a secret by the name that it is given: in JSON, YAML, an environment, code, a command line or a sentence."""
 
 import re
+import string
 from collections.abc import Iterator
 
 from attune_field.security.rewriting import Span
@@ -10,15 +11,20 @@ CUES = ("pass", "pwd", "secret", "token", "key", "credential", "auth")
 
 _LONGEST_NAME = 64
 _NAME_END = r"pass(?:word|wd|phrase|code)?|pwd|secret|token|key(?:_base)?|credentials?|auth(?:orization)?"
+_STAGE = r"(?:_(?:prod|production|staging|dev|test|live|\d))?"
+_KEY = re.compile(rf"(?P<end>{_NAME_END})s?{_STAGE}\Z", re.IGNORECASE)
 _ASSIGNMENT = re.compile(
-    rf"(?P<end>{_NAME_END})(?:(?:\\?[\"']\]?|\*\*|`)?(?P<sign>[ \t]{{0,40}}+(?::=|=>|=(?!=)|:(?!:))(?:\*\*(?= ))?[ \t]{{0,40}}+)"
+    rf"(?P<end>{_NAME_END}){_STAGE}(?:(?:\\?[\"']\]?|\*\*|`|: (?:str|string|String|bytes)(?= =))?"
+    r"(?P<sign>[ \t]{0,40}+(?::=|=>|=(?!=)|:(?!:))(?:\*\*(?= ))?[ \t]{0,40}+)"
     r"|(?P<verb>(?: (?:for|of|to)(?: [\w.@-]{1,40}+){1,3}?)? (?:is(?: now)?|was|(?:set|changed|reset) to):? )| )",
     re.IGNORECASE | re.ASCII,
 )
-_NAME_START = re.compile(r"(?:(?:api|access|secret|private|master) )?[\w.-]*+\Z", re.IGNORECASE)
+_NAME_CHARACTERS = f"{string.ascii_letters}{string.digits}_.-"
+_QUALIFIERS = ("api ", "access ", "secret ", "private ", "master ")
 _QUOTED = re.compile(r"""[bru]?(\\?["']|`)((?:(?!\1)(?:\\.|[^\\\n])){1,4096}+)\1""")
 _BARE = re.compile(r"""(?:[^\s"'`,;&]|[,;&](?![\w.-]{1,40}=)(?=[^\s"'`]))++""")
-_CODE = re.compile(r"[(\[{]|[*&!]?[A-Za-z_][\w.:>?-]*+(?:[(\[]|<[A-Za-z])|[A-Za-z_]\w*+(?:\??\.[A-Za-z_]\w*+)++!?\Z")
+_EXPRESSION = re.compile(r"[(\[{]|[*&][a-z_-]++\Z|[A-Za-z_][\w.]*+\)[.:,)]|[A-Za-z_]\w*+(?:\??\.[A-Za-z_]\w*+)++!?\Z")
+_CALL = re.compile(r"[*&!]?[A-Za-z_][\w.:>?-]*+[(\[<](?:[^\n]{0,200}?[)\]>]|\r?\n)")
 _SPEAKS_OF_ONE = re.compile(r"[a-z_-]*(?:pass|pw|secret|token|key|cred|auth)[a-z_-]*", re.IGNORECASE)
 _LINE_END = re.compile(r"[ \t]*+(?:\r?\n|\Z|#)")
 
@@ -32,33 +38,23 @@ _KINDS = (
     ("api_key", r"api_?key$|(?:access|account|subscription|license|app)_?key$"),
     ("secret", r"secret$|(?:secret|private|master|signing|encryption)_?key(?:_base)?$"),
     (None, r"(?:^|_)(?:page|next|continuation|sync|cancel|cancellation|idempotency|[be]os|pad|unk|stop)_token$"),
-    ("token", r"token$|(?:^|_)(?:credentials?|auth|authorization)$"),
+    ("token", r"token$"),
+    ("credential", r"(?:^|_)(?:credentials?|auth|authorization)$"),
     ("pwd", r"^(?:pass|pwd)$"),
 )
 _KIND_PATTERNS = [(kind, re.compile(pattern)) for kind, pattern in _KINDS]
-_KEY_ENDS = (
-    "pass",
-    "word",
-    "wd",
-    "phrase",
-    "passcode",
-    "secret",
-    "token",
-    "key",
-    "key_base",
-    "credential",
-    "auth",
-    "authorization",
-)
+_SHORTEST_GENERATED = {"pwd": 6, "token": 8, "credential": 16}
+"""These names have other senses, so the value must look the part."""
 _WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[-.: ]")
 
 
 def assigned_secrets(text: str) -> Iterator[Span]:
     judged_until = 0
     for match in _ASSIGNMENT.finditer(text):
-        if match.start() < judged_until or not (name := _name(text, match)) or not (kind := _kind(name)):
+        if match.start() < judged_until:
             continue
-        if not (match["sign"] or match["verb"] or name.startswith("--")):
+        name = _name(text, match)
+        if not (match["sign"] or match["verb"] or name.startswith("--")) or not (kind := _kind(name)):
             continue
         if quoted := _QUOTED.match(text, match.end()):
             start, end = quoted.span(2)
@@ -66,7 +62,7 @@ def assigned_secrets(text: str) -> Iterator[Span]:
         elif bare := _BARE.match(text, match.end()):
             value = bare[0] if bare[0].startswith(("$", "{", "[", "<")) else bare[0].rstrip(".:)]}>\\")
             start, end = bare.start(), bare.start() + len(value)
-            secret = _is_bare_secret(kind, value, bare, is_setting=_is_setting(text, match, name, bare.end()))
+            secret = _is_bare_secret(kind, value, bare, name, is_setting=_is_setting(text, match, name, bare.end()))
             # A long value is read once, or "token=token=…" would cost its length squared.
             judged_until = end if len(bare[0]) > 256 else judged_until
         else:
@@ -76,17 +72,23 @@ def assigned_secrets(text: str) -> Iterator[Span]:
             yield Span(start, end, _reported(kind))
 
 
+def kind_of_key(key: str) -> str | None:
+    """The kind of secret that a key of a JSON object names, if any."""
+    named = _KEY.search(key, max(0, len(key) - 32))
+    return named and _kind(key[: named.end("end")][-_LONGEST_NAME:])
+
+
 def kind_under_key(key: str, value: str) -> str | None:
-    """What `value` is, if it is a secret by its key in a JSON object."""
-    key = key[-_LONGEST_NAME:].removesuffix("s") if not key.lower().endswith("pass") else key[-_LONGEST_NAME:]
-    if key.lower().endswith(_KEY_ENDS) and (kind := _kind(key)) and _is_secret(kind, value):
-        return _reported(kind)
-    return None
+    kind = kind_of_key(key)
+    return _reported(kind) if kind and _is_secret(kind, value) else None
 
 
 def _name(text: str, match: re.Match[str]) -> str:
-    found = _NAME_START.search(text, max(0, match.start() - _LONGEST_NAME), match.end("end"))
-    return found[0] if found else ""
+    near = text[max(0, match.start() - _LONGEST_NAME) : match.end("end")]
+    before = near.rstrip(_NAME_CHARACTERS)
+    if match["end"].lower() == "key" and before.lower().endswith(_QUALIFIERS):
+        before = before[:-1].rstrip(string.ascii_letters)
+    return near[len(before) :]
 
 
 def _kind(name: str) -> str | None:
@@ -99,26 +101,28 @@ def _reported(kind: str) -> str:
 
 
 def _is_secret(kind: str, value: str) -> bool:
-    """Of a value that is known to be a literal. "Token" and "pass" have other senses, so theirs must look the part."""
-    if is_stand_in(value):
+    """Of a value that is known to be a literal."""
+    if is_stand_in(value) or (kind != "password" and " " in value):
         return False
-    if kind in ("token", "pwd"):
-        plain = " " in value or value.replace(".", "").replace(",", "").isdigit()
-        return len(value) >= (8 if kind == "token" else 6) and not plain and looks_generated(value)
+    if shortest := _SHORTEST_GENERATED.get(kind):
+        is_number = value.replace(".", "").replace(",", "").isdigit()
+        return len(value) >= shortest and not is_number and looks_generated(value)
     return kind == "password" or len(value) >= 6
 
 
-def _is_bare_secret(kind: str, value: str, bare: re.Match[str], *, is_setting: bool) -> bool:
-    if _CODE.match(value) or not _is_secret(kind, value):
+def _is_bare_secret(kind: str, value: str, bare: re.Match[str], name: str, *, is_setting: bool) -> bool:
+    if _EXPRESSION.match(value) or _CALL.match(bare.string, bare.start()) or not _is_secret(kind, value):
         return False
     if looks_generated(value):
+        return True
+    if is_setting and name.isupper() and bare.string[bare.start() - 1] == "=" and not value.isupper():
         return True
     names_a_variable = _SPEAKS_OF_ONE.fullmatch(value[:_LONGEST_NAME]) or "_" in value or bare[0].endswith(")")
     return is_setting and len(value) >= 4 and not names_a_variable
 
 
 def _is_setting(text: str, match: re.Match[str], name: str, end: int) -> bool:
-    """Whether even a plain word is the secret here: as in NAME=word, --name word, or a line that is all "name: word"."""
+    """Whether a plain word is the secret here, as in NAME=word, --name word, or a line that is all "name: word"."""
     if match["sign"] == "=":
         return not text.startswith(",", end)
     if not match["sign"]:

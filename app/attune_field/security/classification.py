@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from typing import Any
 
-from attune_field.security.rewriting import text_of
+from attune_field.security.rewriting import texts_of
 from attune_protocol.units import Classification
 
 _SENSITIVE_FINDINGS = {"ssn": "a social security number", "card": "a card number", "iban": "an IBAN"}
@@ -20,7 +20,7 @@ _PAYMENT = """credit card, debit card, card number, cardholder, cvv, cvc, pci ds
     tax return, credit score, financial record"""
 _IDENTITY = """social security number, ssn, passport number, license number, licence number, date of birth,
     criminal record, biometric data, sexual orientation, immigration status"""
-_RESTRICTED = """confidential, proprietary, internal only, internal use, company internal, trade secret, nda,
+_RESTRICTED = """confidential, proprietary, internal only, internal use only, company internal, trade secret, nda,
     do not distribute, not for distribution, do not share externally, not for public release, under embargo"""
 
 _TOPICS: tuple[tuple[Classification, str, str], ...] = (
@@ -30,8 +30,10 @@ _TOPICS: tuple[tuple[Classification, str, str], ...] = (
     ("INTERNAL", "is marked as restricted", _RESTRICTED),
 )
 _WORD = re.compile(r"[^\W_]+|[.,;:!?\n]")
-_CAMEL_HUMP = re.compile(r"(?<=[a-z]{2})(?=[A-Z][a-z])")
-_DENIED = re.compile(r" (?:not|non|no longer|nothing) (?:confidential|proprietary)(?= )")
+_CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z][a-z])")
+_OTHER_SENSE = re.compile(
+    r" (?:(?:not|non|no longer|nothing) (?:confidential|proprietary)|confidential (?:clients|computing))(?= )"
+)
 
 
 def classify(value: Any, pii: Counter[str], credentials: Counter[str]) -> tuple[Classification, str]:
@@ -39,7 +41,7 @@ def classify(value: Any, pii: Counter[str], credentials: Counter[str]) -> tuple[
     for kind, finding in _SENSITIVE_FINDINGS.items():
         if pii[kind]:
             return "SENSITIVE", f"It held {finding}."
-    words = _words(text_of(value))
+    words = _words("\n".join(texts_of(value)))
     for classification, reason, phrases in _TOPICS:
         for phrase in map(str.strip, phrases.split(",")):
             if f" {phrase} " in words or f" {phrase}s " in words:
@@ -52,4 +54,4 @@ def classify(value: Any, pii: Counter[str], credentials: Counter[str]) -> tuple[
 def _words(text: str) -> str:
     """With a space on both sides of each. Punctuation stays, so that no phrase runs across it."""
     text = _CAMEL_HUMP.sub(" ", text).lower()
-    return _DENIED.sub("", f" {' '.join(_WORD.findall(text))} ")
+    return _OTHER_SENSE.sub("", f" {' '.join(_WORD.findall(text))} ")

@@ -29,6 +29,7 @@ _ALNUM = "[A-Za-z0-9]"
 _PEM_LABEL = r"[A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
 _PEM_GAP = r"(?:[\s\"',>#+]|\\{1,2}[nr])*+"
 _PEM_HEADER = r"(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]{0,100}+"
+_UUID = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _BASE64 = "[A-Za-z0-9+/=]"
 
 
@@ -91,7 +92,7 @@ _RULES = (
         lambda secret: secret != secret.lower(),
     ),
     _token("anthropic_key", "sk-ant-", r"sk-ant-[\w-]{20,}+", _is_not_words),
-    _token("openai_key", "sk-", r"sk-[\w-]{20,}+", _is_not_words),
+    _token("openai_key", "sk-", rf"sk-(?!{_UUID})[\w-]{{20,}}+", _is_not_words),
     _token("slack_token", "xox xapp-", r"(?:xox[abceoprs]|xapp)-\d[A-Za-z0-9-]{9,}+"),
     _rule("slack_webhook", "hooks.slack", r"hooks\.slack\.com/(?:services|workflows|triggers)/([\w/]{20,}+)"),
     _rule("discord_webhook", "/webhooks/", r"discord(?:app)?\.com/api/webhooks/\d++/([\w-]{30,}+)"),
@@ -124,25 +125,29 @@ _RULES = (
     ),
     _rule("signature", "sig= signature=", r"(?i)[?&](?:sig|x-(?:amz|goog)-signature)=([\w%+/=-]{32,}+)"),
 )
-_CUES = tuple({cue for rule in _RULES for cue in rule.cues}.union(assignments.CUES))
+_RULES_BY_CUE = {
+    cue: [index for index, each in enumerate(_RULES) if cue in each.cues] for rule in _RULES for cue in rule.cues
+}
+_CUES = (*_RULES_BY_CUE, *assignments.CUES)
 
 
-def credential_finder(everything: str) -> Finder | None:
-    """A finder for the strings that make up `everything`, with only the rules that could match there, if any could."""
-    if not (cues := set(filter(everything.lower().__contains__, _CUES))):
+def credential_finder(texts: list[str]) -> Finder | None:
+    """A finder with only the rules whose cues are in `texts`, or None if it would find nothing there."""
+    if not (cues := set(filter("\n".join(texts).lower().__contains__, _CUES))):
         return None
-    rules = [rule for rule in _RULES if not cues.isdisjoint(rule.cues)]
+    rules = [_RULES[index] for index in sorted({index for cue in cues for index in _RULES_BY_CUE.get(cue, ())})]
+    lowered = list(map(str.lower, texts))
+    suspects = {text for cue in cues for text, lower in zip(texts, lowered, strict=True) if cue in lower}
 
     def find(text: str, key: str) -> Iterator[Span]:
-        lowered = text.lower()
-        if any(map(lowered.__contains__, cues)):
-            for rule in rules:
-                if any(map(lowered.__contains__, rule.cues)):
-                    matches = rule.pattern.finditer(text)
-                    yield from (Span(*match.span(1), rule.kind) for match in matches if rule.confirms(match[1]))
-            if any(map(lowered.__contains__, assignments.CUES)):
-                yield from assignments.assigned_secrets(text)
-        if key and (kind := assignments.kind_under_key(key, text)):
+        holds = text.lower().__contains__
+        for rule in rules:
+            if any(map(holds, rule.cues)):
+                matches = rule.pattern.finditer(text)
+                yield from (Span(*match.span(1), rule.kind) for match in matches if rule.confirms(match[1]))
+        if any(map(holds, assignments.CUES)):
+            yield from assignments.assigned_secrets(text)
+        if key in suspects and (kind := assignments.kind_under_key(key, text)):
             yield Span(0, len(text), kind)
 
-    return find
+    return find if any(assignments.kind_of_key(text) or any(find(text, "")) for text in suspects) else None

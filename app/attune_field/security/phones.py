@@ -1,4 +1,4 @@
-"""Find phone numbers. Digits alone never are one: it takes a country code, the North American form, or a word for it."""
+"""Find phone numbers. Digits are not enough: it takes a country code, the North American form, or a word for it."""
 
 import re
 from collections.abc import Iterator
@@ -10,19 +10,22 @@ from attune_field.security.surroundings import ALONE_AFTER, ALONE_BEFORE, Surrou
 
 _EXTENSION = r"(?: ?(?:x|ext\.? ?)\d{1,6})?"
 _NORTH_AMERICAN = re.compile(
-    rf"{ALONE_BEFORE}(?:(?:\+|00)?1[-. ]?)?(?:\(\d{{3}}\)[- ]?\d{{3}}[-. ]|[2-9]\d\d([-.])\d{{3}}\1|123-\d{{3}}-)\d{{4}}"
+    rf"{ALONE_BEFORE}(?:(?:\+|00)?1[-. ]?)?(?:\(\d{{3}}\)[- ]?\d{{3}}[-. ]"
+    rf"|[2-9]\d\d([-.])\d{{3}}\1|123-\d{{3}}-)\d{{4}}"
     rf"{_EXTENSION}{ALONE_AFTER}",
     re.ASCII,
 )
 _NUMBER = re.compile(
-    rf"{ALONE_BEFORE}(?P<number>\+?(?:\(\+?\d{{1,5}}\) ?)?\d{{1,15}}+(?:(?:[-. \xa0]| ?\(\d{{1,5}}\)[- ]?)\d{{1,12}}+){{0,6}})"
+    rf"{ALONE_BEFORE}(?P<number>\+?(?:\(\+?\d{{1,5}}\) ?)?\d{{1,15}}+"
+    rf"(?:(?:[-. \xa0]| ?\(\d{{1,5}}\)[- ]?)\d{{1,12}}+){{0,6}})"
     rf"{_EXTENSION}{ALONE_AFTER}(?!:\d)",
     re.ASCII,
 )
 _OTHER_FORM = re.compile(
     r"(?:19|20)\d\d([-.])[01]?\d\1[0-3]?\d(?: .*)?|[0-3]?\d([-.])[0-3]?\d\2(?:19|20)\d\d(?: .*)?"  # a date
     r"|(?:19|20)\d\d[- ](?:19|20)\d\d"  # two years
-    r"|\d{1,3}(?:\.\d{1,3}){3}|\+?\d+\.\d+|[1-9]\d?\.\d\d?\.\d+(?:\.\d+)?"  # an address, a decimal, a version
+    r"|20\d{6}-\d{6}"  # a time
+    r"|\d{1,3}(?:\.\d{1,3}){3}|\+?\d+\.\d+|(?:0|[1-9]\d{0,2})(?:\.\d+){2,3}"  # an address, a decimal, a version
     r"|\+?\d{1,3}(?:[ .]000)+|\+?[1-9]\d*0{5}"  # a round amount
 )
 _EPOCH = re.compile(r"1\d{9}(?:\d{3})?")
@@ -33,9 +36,11 @@ _UNIT_AFTER = re.compile(
 _LABELS = "(?:tele|cell)?phones?|tel|mobile|cell|fax|whatsapp|landline|hotline|msisdn"
 _LABEL_BEFORE = re.compile(rf"\b(?:{_LABELS})(?: (?:numbers?|no|is|was|at|on|to|now|changed))*\Z")
 # These have other senses in engineering, so the number must also be grouped or valid.
+_VERBS = "call(?:ed|ing)?|ring|dial|text(?:ed)?|sms|reach(?:ed|able)?|contact(?:ed)?|answer(?:s|ing)?|messages?"
 _HINT_BEFORE = re.compile(
-    rf"\b(?:{_LABELS}|call(?:ed|ing)?|ring|dial|text(?:ed)?|sms|reach(?:ed|able)?|contact(?:ed)?|answer(?:s|ing)?|messages?)"
-    r"(?: \w+){0,3} (?:at|on|to)\Z|\b(?:call|ring|dial|text|contact|desk|office|home|work|(?:my|his|her|their) number(?: is)?)\Z"
+    rf"\b(?:{_LABELS}|{_VERBS})"
+    r"(?: (?!\w+ed (?:at|on|to)\Z)\w+){0,3} (?:at|on|to)\Z"
+    r"|\b(?:call|ring|dial|text|contact|desk|office|home|work|(?:my|his|her|their) number(?: is)?)\Z"
 )
 _LABEL_AFTER = re.compile(rf"[- ]\(?(?:{_LABELS}|office|home|work)\b(?! \w)", re.IGNORECASE)
 _REGIONS = ("US", "GB")

@@ -1,4 +1,4 @@
-"""Find personal data: by its checksum where it has one, and by the words around it where its digits could be anything."""
+"""Find personal data: by its checksum where it has one, and otherwise by its form and the words around it."""
 
 import re
 from collections.abc import Iterator
@@ -7,6 +7,7 @@ from stdnum import iban, luhn
 from stdnum.us import ssn
 
 from attune_field.models.names import NameFinder
+from attune_field.security.people import names_and_addresses
 from attune_field.security.phones import phones
 from attune_field.security.rewriting import Finder, Span
 from attune_field.security.surroundings import ALONE_AFTER, ALONE_BEFORE, Surroundings, is_of_something_else
@@ -16,15 +17,17 @@ _NO_MAILBOX = re.compile(
     r"(?:git|hg)@.*|.*@(?:\dx\.\w+|\d[\d.]*\.[a-z]+\d*|.*\.(?:service|socket|timer|local|internal))"
 )
 _LOGIN_BEFORE = re.compile(r"(?:://[^\s/@?]*|\b(?:ssh|scp|sftp|rsync)(?: -\w(?: \S+)?)* )\Z")
-_PATH_AFTER = re.compile(r":[\w~/]")
+_PATH_AFTER = re.compile(r":(?:[~/]|[\w.-]{1,64}(?:/|\.git\b))")
 
 _CARD = re.compile(
-    rf"{ALONE_BEFORE}(?:\d{{12,19}}|\d{{4}}([ -])(?:\d{{6}}\1\d{{4,5}}|\d{{4}}\1\d{{4}}\1\d{{1,4}}(?:\1\d{{3}})?)){ALONE_AFTER}",
+    rf"{ALONE_BEFORE}(?:\d{{12,19}}|\d{{4}}([ -])(?:\d{{6}}\1\d{{4,5}}"
+    rf"|\d{{4}}\1\d{{4}}\1\d{{1,4}}(?:\1\d{{3}})?)){ALONE_AFTER}",
     re.ASCII,
 )
-# Visa, Mastercard and Mir, Discover and UnionPay, JCB, American Express, Diners Club.
-_ISSUED = re.compile(r"(?:4\d|5[1-5]|2[2-7]|6[0245]|35)\d{14}|3[47]\d{13}|3[0689]\d{12}")
+# Visa, Mastercard, Discover and UnionPay, JCB, American Express, Diners Club.
+_ISSUED = re.compile(r"(?:4\d|5[1-5]|2[3-7]|6[0245]|35)\d{14}|22[2-9]\d{13}|3[47]\d{13}|3[0689]\d{12}")
 _CARD_CUE = re.compile(r"\b(?:cards?|cc|ccn|pan|visa|mastercard|maestro|amex|diners|jcb|credit|debit|creditcard)\b")
+_TIMESTAMP = re.compile(r"[12]\d{12}|1\d{15}|1\d{18}|20\d{12}")
 
 _IBAN = re.compile(r"\b[A-Z]{2}\d\d(?:[A-Z0-9]{11,30}|(?:[ -][A-Z0-9]{4}){2,7}(?:[ -][A-Z0-9]{1,3})?)\b", re.I | re.A)
 _IBAN_CUE = re.compile(r"\biban\b")
@@ -44,7 +47,7 @@ def pii_finder(names: NameFinder | None) -> Finder:
             for detector in (_ibans, _cards, _ssns, phones):
                 yield from detector(text, around)
         if names:
-            yield from (Span(*found) for found in names.find(text))
+            yield from names_and_addresses(text, names)
 
     return find
 
@@ -67,7 +70,7 @@ def _cards(text: str, around: Surroundings) -> Iterator[Span]:
             if is_of_something_else(before) or not luhn.is_valid(digits):
                 continue
             # One number in ten passes Luhn, so it takes a word for a card or an issuer's prefix as well.
-            if _CARD_CUE.search(before) or _ISSUED.fullmatch(digits):
+            if _ISSUED.fullmatch(digits) or (_CARD_CUE.search(before) and not _TIMESTAMP.fullmatch(number)):
                 yield Span(start, match.end(), "card")
                 break
 

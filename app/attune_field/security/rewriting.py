@@ -74,8 +74,8 @@ def rewrite(value: Any, find: Finder) -> Scrubbed:
     return Scrubbed(visit(value, "", ()), found, list(dict.fromkeys(where)))
 
 
-def text_of(value: Any) -> str:
-    """Every string and key, a line each."""
+def texts_of(value: Any) -> list[str]:
+    """Every string and key."""
     texts: list[str] = []
     pending = [value]
     for item in pending:
@@ -86,7 +86,7 @@ def text_of(value: Any) -> str:
             pending += item.values()
         elif isinstance(item, (list, tuple)):
             pending += item
-    return "\n".join(texts)
+    return texts
 
 
 def merged(spans: Iterable[Span]) -> list[Span]:

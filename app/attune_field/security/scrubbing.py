@@ -6,14 +6,14 @@ from typing import Any
 from attune_field.models.names import NameFinder
 from attune_field.security.credentials import credential_finder
 from attune_field.security.pii import pii_finder
-from attune_field.security.rewriting import Scrubbed, rewrite, text_of
+from attune_field.security.rewriting import Scrubbed, rewrite, texts_of
 
 __all__ = ["Scrubbed", "mask_credentials", "scrub_pii"]
 
 
 def mask_credentials(value: Any) -> Scrubbed:
-    """Cheap enough for the event loop: most values have no cue of any credential, and are not even walked."""
-    find = credential_finder(text_of(value))
+    """Cheap enough for the event loop: a value is rebuilt only if one of its strings gives cause."""
+    find = credential_finder(texts_of(value))
     return rewrite(value, find) if find else Scrubbed(value, Counter(), [])
 
 

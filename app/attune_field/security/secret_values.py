@@ -17,14 +17,16 @@ _NO_SECRET = re.compile(
     r"""
       none|null|nil|undefined|true|false|yes|no|on|off|n/a|tbd|todo|str|string|text|bytes|int|bool|boolean|any|secretstr
     | required|optional|redacted|hidden|masked|empty|blank|unset|set|missing|unknown|valid|invalid|ok|wrong|incorrect
-    | (?:un)?changed|expired|rotated|revoked|reset|enabled|disabled|encrypted|hashed|omit|include|same-origin|await|new
+    | (?:un)?changed|expired|rotated|revoked|reset|enabled|disabled|encrypted|hashed|omit|include|same-origin|await|new|lambda
+    | requires?|[a-z_.]+\(\)
     | (?:sha|aes|rsa|hs|rs|es|utf|base|md|pbkdf|argon|oauth|ed|x)-?\d+(?:id|i|d)?(?:-[a-z0-9]+)*|bcrypt|scrypt
-    | \d+(?:-[a-z]+)+
+    | \d+(?:-[a-z]+)+ | \d[\d.]*(?:[mn]?s|min|[hdk%]|[kmg]i?b)
     """,
     re.VERBOSE | re.IGNORECASE,
 )
 _SENTENCE = re.compile(
-    r"\b(?:must|should|cannot|required|invalid|enter|see|stored|rotated?|at least|too short|(?:is|has|in|for|of) (?:the|a|not))\b",
+    r"\b(?:must|should|cannot|required|invalid|enter|see|stored|rotated?|at least|too short"
+    r"|(?:is|has|in|for|of) (?:the|a|not))\b",
     re.IGNORECASE,
 )
 _VARIABLE = re.compile(r"[A-Z][A-Z0-9]*+(?:_[A-Z0-9]++)*_(?:PASSWORD|PASS|SECRET|TOKEN|KEY)")

@@ -1,0 +1,1 @@
+"""How much personal data scrubbing removes, how much else it alters, and what masking costs."""

@@ -1,0 +1,263 @@
+"""Credentials are made here at run time, so that none stands in the repository."""
+
+import base64
+import json
+import random
+import string
+import time
+
+import pytest
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+from hypothesis import given
+from hypothesis import strategies as st
+
+from attune_field.security.scrubbing import mask_credentials
+from attune_field.security.tokens import new_token
+from benchmarks.privacy.harmless import harmless
+
+_random = random.Random(0)
+
+
+def noise(length, alphabet=string.ascii_letters + string.digits):
+    return "".join(_random.choices(alphabet, k=length))
+
+
+def encoded(text):
+    return base64.urlsafe_b64encode(text.encode()).decode().rstrip("=")
+
+
+def pem(form=serialization.PrivateFormat.PKCS8, encryption=None):
+    key = ec.generate_private_key(ec.SECP256R1())
+    return key.private_bytes(serialization.Encoding.PEM, form, encryption or serialization.NoEncryption()).decode()
+
+
+TOKENS = [
+    ("github_token", f"ghp_{noise(36)}"),
+    ("github_token", f"ghs_{'a' * 36}"),
+    ("github_token", f"github_pat_{noise(22)}_{noise(59)}"),
+    ("gitlab_token", f"glpat-{noise(20)}"),
+    ("google_key", f"AIza{noise(20)}-{noise(14)}"),
+    ("google_key", f"ya29.{noise(80)}"),
+    ("huggingface_token", f"hf_{noise(34)}"),
+    ("npm_token", f"npm_{noise(36)}"),
+    ("pypi_token", f"pypi-AgEI{noise(90)}"),
+    ("aws_key_id", f"AKIA{noise(16, string.ascii_uppercase)}"),
+    ("openai_key", f"sk-{noise(48)}"),
+    ("openai_key", f"sk-proj-{noise(30)}_{noise(40)}"),
+    ("anthropic_key", f"sk-ant-api03-{noise(93)}AA"),
+    ("slack_token", f"xoxb-{noise(12, string.digits)}-{noise(24)}"),
+    ("stripe_key", f"sk_live_{noise(24)}"),
+    ("stripe_key", f"whsec_{noise(32)}"),
+    ("sendgrid_key", f"SG.{noise(22)}.{noise(43)}"),
+    ("docker_token", f"dckr_pat_{noise(27)}"),
+    ("digitalocean_token", f"dop_v1_{noise(64, '0123456789abcdef')}"),
+    ("shopify_token", f"shpat_{noise(32, '0123456789abcdef')}"),
+    ("vault_token", f"hvs.{noise(40)}"),
+    ("groq_key", f"gsk_{noise(52)}"),
+    ("telegram_token", f"{noise(9, string.digits)}:AA{noise(33)}"),
+    ("jwt", f"{encoded(json.dumps({'alg': 'HS256'}))}.{encoded(json.dumps({'sub': 'ada'}))}.{noise(43)}"),
+    ("attune_key", f"atk_{noise(43)}"),
+]
+PASSWORD = f"{noise(6)}7!{noise(4)}"
+WORD = noise(9, string.ascii_lowercase)
+OPAQUE = noise(32, "0123456789abcdef")
+AWS_SECRET = f"{noise(20)}/{noise(19)}"
+
+
+@pytest.mark.parametrize(("kind", "token"), TOKENS, ids=[kind for kind, _ in TOKENS])
+@pytest.mark.parametrize("frame", ["{}", "Use {}.", 'API_TOKEN="{}"', "Bearer {}", r"one\n{}", "https://x:{}@h/r"])
+def test_a_token_is_known_by_its_shape(kind, token, frame):
+    masked = mask_credentials(frame.format(token))
+    assert masked.value == frame.format(f"[{kind.upper()}]")
+    assert masked.found == {kind: 1}
+    assert not mask_credentials(masked.value).found
+
+
+def test_every_key_that_the_field_makes_is_masked():
+    assert {mask_credentials(new_token()).value for _ in range(5000)} == {"[ATTUNE_KEY]"}
+
+
+@pytest.mark.parametrize(
+    ("frame", "secret", "kind"),
+    [
+        ("postgresql://app:{}@db.example.com:5432/main", PASSWORD, "password"),
+        ("postgresql://u:{}@h", "p", "password"),
+        ("redis://:{}@localhost/0", WORD, "password"),
+        ("mysql://root:{}@db/x", f"{WORD}@{WORD}", "password"),
+        ('{{"password": "{}", "user": "ada"}}', f"{WORD} {WORD}", "password"),
+        (r"{{\"password\": \"{}\"}}", WORD, "password"),
+        ("password = '{}'", WORD, "password"),
+        ('config["password"] = "{}"', WORD, "password"),
+        ('password: str = "{}"', WORD, "password"),
+        ("PGPASSWORD={} psql", WORD, "password"),
+        ("export DB_PASS={}", PASSWORD, "password"),
+        ("DB_PASSWORD={}", f"{WORD}_{WORD}", "password"),
+        ("DB_PASSWORD_PROD={}", PASSWORD, "password"),
+        ("DB_PASSWORD={}", f"Ab1({WORD}", "password"),
+        ("db:\n  password: {}\n  port: 5432", WORD, "password"),
+        ("Log in with password: {}, then wait", PASSWORD, "password"),
+        ("The password for staging is {}.", PASSWORD, "password"),
+        ("**Password:** {}", PASSWORD, "password"),
+        ("Server=db;Pwd={};Database=x", PASSWORD, "password"),
+        ("login --password {} --verbose", WORD, "password"),
+        ("curl -s -u ada:{} https://example.com", WORD, "password"),
+        ("<password>{}</password>", WORD, "password"),
+        ("https://example.com/?api_key={}&page=2", OPAQUE, "api_key"),
+        ("X-Api-Key: {}", OPAQUE, "api_key"),
+        ("My API key is {}", OPAQUE, "api_key"),
+        ('clientSecret := "{}"', OPAQUE, "secret"),
+        ("ATTUNE_MASTER_KEY={}", f"{noise(43)}=", "secret"),
+        ("//registry.example.com/:_authToken={}", OPAQUE, "token"),
+        ("aws_secret_access_key = {}", AWS_SECRET, "aws_secret_key"),
+        ("Authorization: Bearer {}", OPAQUE, "bearer_token"),
+        ("Authorization: Token {}", OPAQUE, "bearer_token"),
+        ("Authorization: Basic {}", base64.b64encode(f"ada:{WORD}".encode()).decode(), "basic_auth"),
+        ("https://hooks.slack.com/services/{}", f"T{noise(8)}/B{noise(8)}/{noise(24)}", "slack_webhook"),
+        ("https://example.com/a?X-Amz-Signature={}&b=1", OPAQUE * 2, "signature"),
+    ],
+    ids=lambda value: value if "{}" in value else "",
+)
+def test_a_secret_is_known_by_what_surrounds_it(frame, secret, kind):
+    masked = mask_credentials(frame.format(secret))
+    assert masked.value == frame.format(f"[{kind.upper()}]")
+    assert not mask_credentials(masked.value).found
+
+
+def test_an_aws_secret_is_known_beside_its_id():
+    assert mask_credentials(f"{dict(TOKENS)['aws_key_id']},{AWS_SECRET}").value == "[AWS_KEY_ID],[AWS_SECRET_KEY]"
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        pem,
+        lambda: pem(serialization.PrivateFormat.OpenSSH),
+        lambda: pem(serialization.PrivateFormat.TraditionalOpenSSL, serialization.BestAvailableEncryption(b"x")),
+        lambda: pem().strip().replace("\n", r"\n"),
+        lambda: "\n".join(pem().splitlines()[:3]),
+    ],
+    ids=["plain", "openssh", "encrypted", "escaped", "cut short"],
+)
+def test_a_private_key_goes_whole(make):
+    assert mask_credentials(f"Here: {make().strip()} and more").value == "Here: [PRIVATE_KEY] and more"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "the password: must be rotated",
+        "The password is stored in the vault.",
+        "The password is SHA-256 hashed, and the token is 32-byte.",
+        "Password: required",
+        'password = os.environ["X"]',
+        "password = get_password()",
+        "connect(user=user, password=password)",
+        "self.password = password",
+        "api_key = settings.api_key",
+        "password: str",
+        "client(token=token).close()",
+        "POSTGRES_PASSWORD: *password",
+        "token: Optional[str] = None",
+        'if password == "": fail()',
+        'input("Password: ") + "!"',
+        "token=${TOKEN}",
+        "PASSWORD=$DB_PASSWORD",
+        "token: ${{ secrets.GITHUB_TOKEN }}",
+        'password: "{{ vault_password }}"',
+        "api_key=<your key>",
+        "API_KEY=your-api-key",
+        "password=********",
+        "max_tokens: 500",
+        "cost_per_token: 0.000015",
+        f"next_page_token={OPAQUE}",
+        f"idempotency_key={OPAQUE}",
+        "PWD=/home/ada",
+        "second pass: 1200ms",
+        "auth: OAuth2/OIDC",
+        "Auth: JWT-based, with refresh",
+        "secret: tls-credentials",
+        "sk-analyst-for-europe",
+        "sk-analyst-for-europe-and-the-middle-east-2024",
+        "sk-3f2b8c1e-9a4d-4e7b-b1c2-5d6e7f8a9b0c",
+        f"task-{OPAQUE}",
+        "hf_hub_download and npm_config_registry",
+        "pypi-publishing-workflow-for-trusted-publishers",
+        "Bearer authentication, or Basic authentication",
+        "Authorization: Bearer $TOKEN",
+        "Authorization: Bearer YOUR_ACCESS_TOKEN",
+        "postgresql://app:${PASSWORD}@db/main",
+        "https://example.com:8080/users/@ada",
+        "ssh://git@github.com:22/a/b",
+        f"The file starts with {'-' * 5}BEGIN PRIVATE KEY{'-' * 5} and then the key.",
+    ],
+)
+def test_what_only_speaks_of_a_credential_stays(text):
+    assert mask_credentials(text).value == text
+
+
+def test_hashes_ids_times_and_versions_stay():
+    assert [text for text in harmless(10_000) if mask_credentials(text).found] == []
+
+
+def test_any_depth_is_reached_and_the_original_is_untouched():
+    token = TOKENS[0][1]
+    value = {"confidence": {"score": 0.5, "evidence": ["fine", f"saw {token}"]}, "tags": [None, True]}
+    masked = mask_credentials(value)
+    assert masked.value == {**value, "confidence": {"score": 0.5, "evidence": ["fine", "saw [GITHUB_TOKEN]"]}}
+    assert masked.where == ["confidence.evidence.1"]
+    assert token in value["confidence"]["evidence"][1]
+
+
+def test_a_clean_value_comes_back_itself():
+    value = {"content": "Rotate the token", "max_tokens": 500, "password": None, "has_password": "maybe"}
+    assert mask_credentials(value).value is value
+
+
+def test_keys_are_masked_without_losing_an_entry_or_showing_in_a_path():
+    first, second = TOKENS[0][1], TOKENS[1][1]
+    masked = mask_credentials({first: 1, second: [first]})
+    assert masked.value == {"[GITHUB_TOKEN]": 1, "[GITHUB_TOKEN]#2": ["[GITHUB_TOKEN]"]}
+    assert masked.where == ["[GITHUB_TOKEN]", "[GITHUB_TOKEN]#2", "[GITHUB_TOKEN]#2.0"]
+
+
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [
+        ({"password": WORD}, {"password": "[PASSWORD]"}),
+        ({"dbPassword": 482913}, {"dbPassword": "[PASSWORD]"}),
+        ({"api_keys": [OPAQUE]}, {"api_keys": ["[API_KEY]"]}),
+        ({"name": "DB_PASSWORD", "value": WORD}, {"name": "DB_PASSWORD", "value": "[PASSWORD]"}),
+        ({"token": "identifier", "key": OPAQUE}, {"token": "identifier", "key": OPAQUE}),
+        ({"password": "must be rotated"}, {"password": "must be rotated"}),
+    ],
+)
+def test_a_value_is_judged_by_its_key(value, expected):
+    assert mask_credentials(value).value == expected
+
+
+FRAGMENTS = ["password", "token", "api_key", "=", ": ", '"', " ", "\n", "://", "@", ":", "Bearer ", "-", ".", "x", "["]
+
+
+@given(st.lists(st.sampled_from([*FRAGMENTS, PASSWORD, OPAQUE, *(token for _, token in TOKENS[::5])])).map("".join))
+def test_masking_twice_changes_nothing_more(text):
+    once = mask_credentials({text: text, "secret": text}).value
+    assert mask_credentials(once).value is once
+
+
+@pytest.mark.parametrize(
+    "unit",
+    [
+        *("eyJ-", "sk-", "SG.a-", "ghp_", "glpat-", "hvs.-", "://a:", "curl ", "bearer a.", "key", "key ", "token="),
+        *("token=(", 'password="', "password=a,", "password is ", "secret: a\n", "a", " ", "1"),
+        *(f"{'-' * 5}BEGIN PRIVATE KEY{'-' * 5}", f"AKIA{'A' * 16} "),
+    ],
+)
+def test_the_cost_is_linear(unit):
+    def seconds(size):
+        text = f"{unit * (size // len(unit))} {' '.join(token[:7] for _, token in TOKENS)} password"
+        started = time.process_time()
+        mask_credentials({"token": text})
+        return time.process_time() - started
+
+    assert seconds(65_536) < 48 * seconds(4096) + 0.05
