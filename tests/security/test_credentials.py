@@ -226,6 +226,7 @@ def test_keys_are_masked_without_losing_an_entry_or_showing_in_a_path():
     [
         ({"password": WORD}, {"password": "[PASSWORD]"}),
         ({"dbPassword": 482913}, {"dbPassword": "[PASSWORD]"}),
+        ({f"{TOKENS[0][1]}_password": WORD}, {"[GITHUB_TOKEN]_password": "[PASSWORD]"}),
         ({"api_keys": [OPAQUE]}, {"api_keys": ["[API_KEY]"]}),
         ({"name": "DB_PASSWORD", "value": WORD}, {"name": "DB_PASSWORD", "value": "[PASSWORD]"}),
         ({"token": "identifier", "key": OPAQUE}, {"token": "identifier", "key": OPAQUE}),

@@ -13,6 +13,8 @@ _LONGEST_NAME = 64
 _NAME_END = r"pass(?:word|wd|phrase|code)?|pwd|secret|token|key(?:_base)?|credentials?|auth(?:orization)?"
 _STAGE = r"(?:_(?:prod|production|staging|dev|test|live|\d))?"
 _KEY = re.compile(rf"(?P<end>{_NAME_END})s?{_STAGE}\Z", re.IGNORECASE)
+_ANY_NAME = re.compile(rf"(?:{_NAME_END})[^a-z]")
+"""Several times faster than a search that ignores case, and enough to dismiss "passed" or "author"."""
 _ASSIGNMENT = re.compile(
     rf"(?P<end>{_NAME_END}){_STAGE}(?:(?:\\?[\"']\]?|\*\*|`|: (?:str|string|String|bytes)(?= =))?"
     r"(?P<sign>[ \t]{0,40}+(?::=|=>|=(?!=)|:(?!:))(?:\*\*(?= ))?[ \t]{0,40}+)"
@@ -49,6 +51,8 @@ _WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[-.: ]")
 
 
 def assigned_secrets(text: str) -> Iterator[Span]:
+    if not _ANY_NAME.search(text.lower()):
+        return
     judged_until = 0
     for match in _ASSIGNMENT.finditer(text):
         if match.start() < judged_until:

@@ -147,7 +147,7 @@ def credential_finder(texts: list[str]) -> Finder | None:
                 yield from (Span(*match.span(1), rule.kind) for match in matches if rule.confirms(match[1]))
         if any(map(holds, assignments.CUES)):
             yield from assignments.assigned_secrets(text)
-        if key in suspects and (kind := assignments.kind_under_key(key, text)):
+        if key and (kind := assignments.kind_under_key(key, text)):
             yield Span(0, len(text), kind)
 
     return find if any(assignments.kind_of_key(text) or any(find(text, "")) for text in suspects) else None

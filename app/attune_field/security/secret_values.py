@@ -17,8 +17,8 @@ _NO_SECRET = re.compile(
     r"""
       none|null|nil|undefined|true|false|yes|no|on|off|n/a|tbd|todo|str|string|text|bytes|int|bool|boolean|any|secretstr
     | required|optional|redacted|hidden|masked|empty|blank|unset|set|missing|unknown|valid|invalid|ok|wrong|incorrect
-    | (?:un)?changed|expired|rotated|revoked|reset|enabled|disabled|encrypted|hashed|omit|include|same-origin|await|new|lambda
-    | requires?|[a-z_.]+\(\)
+    | (?:un)?changed|expired|rotated|revoked|reset|enabled|disabled|encrypted|hashed|omit|include|same-origin
+    | await|new|lambda|requires?|[a-z_.]+\(\)
     | (?:sha|aes|rsa|hs|rs|es|utf|base|md|pbkdf|argon|oauth|ed|x)-?\d+(?:id|i|d)?(?:-[a-z0-9]+)*|bcrypt|scrypt
     | \d+(?:-[a-z]+)+ | \d[\d.]*(?:[mn]?s|min|[hdk%]|[kmg]i?b)
     """,

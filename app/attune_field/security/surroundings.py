@@ -9,7 +9,7 @@ ALONE_AFTER = r"(?![A-Za-z0-9_%]|[-.]\d)"
 _REACH = 60
 _WORDS_IN_VIEW = 6
 # A cue does not reach past the end of a sentence, a placeholder, or another number, which it may be about.
-_BARRIER = re.compile(r"[a-z]{4}[.!?;]\s|\[[A-Z_]+\]|\d\d\d")
+_BARRIER = re.compile(r"[a-z]{4}[.!?;]\s|[A-Z]\]|\d\d\d")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _OTHER_THING = re.compile(
     r"\b(?:ids?|order|invoice|ticket|issue|build|job|run|version|release|commit|hash|checksum|seed|serial|sku|part|isbn"
