@@ -1,0 +1,1 @@
+"""`search_patterns` against that of attune-ai, whose API it keeps."""
