@@ -13,6 +13,7 @@ PRINTS = {
     "catch_up.py": [f"Disk {disk} is full." for disk in range(7)],
     "handoff.py": ["<content>We read iCalendar files only.</content>"],
     "blocking.py": ["<content>Login fails on Safari.</content>"],
+    "memory.py": ["{'id': 4711, 'step': 'reproduce'}", "Retry failed requests with exponential backoff."],
 }
 
 
@@ -26,7 +27,8 @@ def test_an_example_runs(name, sqlite_node, token, tmp_path, monkeypatch):
 
 
 def test_the_manual_quotes_the_examples():
-    quoted = re.findall(r"```python\n(.*?)```", (ROOT / "docs/sdk.md").read_text(encoding="utf-8"), re.DOTALL)
+    manual = "".join((ROOT / "docs" / name).read_text(encoding="utf-8") for name in ("sdk.md", "memory.md"))
+    quoted = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
     assert quoted == [(ROOT / "examples" / name).read_text(encoding="utf-8") for name in PRINTS]
 
 
