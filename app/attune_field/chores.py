@@ -36,7 +36,7 @@ def chores(node: Node) -> list[Coroutine[Any, Any, None]]:
         _repeat(node, remember_servings, _SERVINGS_SECONDS),
         _repeat(node, expire_leases, node.settings.poll_seconds),
         _repeat(node, mend_mirror, node.settings.poll_seconds),
-        _repeat(node, expire_staged, retry),
+        _repeat(node, expire_staged, node.settings.poll_seconds),
         _repeat(node, apply_retention, node.settings.retention_seconds),
         _repeat(node, _sweep, _SWEEP_SECONDS),
     ]

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.support.client import refused
+from tests.support.client import ok, refused
 from tests.support.field import FieldProcess
 from tests.support.memory import Memory, all_that_is_kept
 from tests.support.process import wait_until
@@ -119,3 +119,28 @@ def test_retention_is_by_class_and_is_reported(tmp_path):
         assert (stays["retention_days"], goes["retention_days"]) == (None, 1e-6)
         process.restart()
         wait_until(lambda: ana.found() == [stays["id"]], "the purge")
+
+
+def test_forgetting_leaves_what_others_wrote_in_the_same_words(field, ana):
+    title, planner = "Migrate the billing database", field.register("planner")
+    ok(planner.task("create", "t", title=title))
+    ana.forget(id=ana.stage(title))
+    assert ok(planner.task("get", "t"))["task"]["title"] == title
+
+
+def test_a_read_takes_no_id(node, field):
+    assert Memory(node.issue_key(field.field, 2), "planner").keys()["keys"] == []
+    assert field.register("planner")
+
+
+def test_a_key_that_becomes_sensitive_loses_its_earlier_values(field, ana):
+    exposed = ana.remember(key="salary", value="ninety thousand")["id"]
+    ana.remember(key="salary", value="ninety thousand", classification="SENSITIVE")
+    refused(field.get(f"/v1/units/{exposed}"), 404, "UNIT_NOT_FOUND")
+
+
+def test_a_telling_key_masks_a_value_that_others_could_read(ana):
+    ana.remember(key="db_password", value="x7Kq92mzPw")
+    assert ana.entry(key="db_password")["value"] != "x7Kq92mzPw"
+    ana.remember(key="db_password", value="x7Kq92mzPw", classification="SENSITIVE")
+    assert ana.entry(key="db_password")["value"] == "x7Kq92mzPw"

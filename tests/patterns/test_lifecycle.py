@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from tests.support.client import entry, given, ids, listed, ok, refused, settle, unit
+from tests.support.client import entry, finding, given, ids, link, listed, ok, refused, settle, sure, unit
 from tests.support.memory import Memory
 from tests.support.process import wait_until
 
@@ -100,3 +100,34 @@ def test_compaction_leaves_the_library_alone(field, ana):
     id = ana.persist(BACKOFF)
     assert ok(field.register("keeper").compact("summarize", types=["finding"]))["units_affected"] == 0
     assert ana.found() == [id]
+
+
+def disputed(field, ana):
+    id, judge = ana.persist("Deploy on Fridays.", confidence=0.55), field.register("judge", authority=10)
+    rival = finding("Never.", confidence=sure(0.6), relations=link("contradicts", id))
+    return id, judge, ok(judge.send("RECORD", rival))["conflicts_detected"][0]
+
+
+def test_a_merge_weighs_what_a_pattern_has_earned_and_does_not_synthesise_it(field, ana):
+    id, judge, conflict_id = disputed(field, ana)
+    outcomes(ana, id, True, 3)
+    refused(judge.merge(conflict_id, "synthesis", synthesis="Sometimes."), 409, "MERGE_FAILED")
+    assert ok(judge.merge(conflict_id, "confidence_weighted"))["conflict"]["resolution"]["winner_id"] == id
+
+
+@pytest.mark.parametrize("escalated", [False, True])
+def test_demotion_closes_a_conflict_unless_a_human_has_it(field, ana, escalated):
+    id, judge, conflict_id = disputed(field, ana)
+    if escalated:
+        ok(judge.merge(conflict_id, "human_escalation"))
+    assert outcomes(ana, id, False, 1) == ["promoted" if escalated else "validated"]
+    assert ids(listed(field, "conflicts")) == [conflict_id] * escalated
+
+
+def test_a_promoted_pattern_stays_until_its_revision_is_promoted(ana, ben):
+    first = ana.persist(BACKOFF, key="retry")
+    assert ana.persist(BACKOFF, key="retry") == first
+    revision = ana.stage("Retry three times at most.", key="retry")
+    assert (ben.found(), ana.entry(key="retry")["id"]) == ([first], revision)
+    ana.promote(id=revision)
+    assert ben.found() == [revision]

@@ -159,3 +159,10 @@ def test_a_declared_conflict_does_not_repeat_a_sensitive_description(field):
     relations = [link("contradicts", ana.record())[0] | {"description": SECRET}]
     ok(ana.send("RECORD", finding("It does not.", relations=relations, classification="SENSITIVE")))
     assert "Zanzibar" not in listed(ana, "conflicts")[0]["description"]
+
+
+def test_the_trail_on_the_command_line(sqlite_node):
+    field = sqlite_node.new_field()
+    id = field.register("ana").record(SECRET, classification="SENSITIVE")
+    shown = attune(sqlite_node, "audit", "--by", "ana", "--url", sqlite_node.url, "--token", field.token).stdout
+    assert (id in shown, "write" in shown) == (True, True)

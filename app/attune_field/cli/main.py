@@ -4,6 +4,7 @@ import typer
 
 from attune_field.cli import (
     attunement,
+    audit,
     compact,
     conflicts,
     conformance,
@@ -42,6 +43,7 @@ app.command()(tasks.tasks)
 app.command()(compact.compact)
 app.command()(status.status)
 app.command()(verify.verify)
+app.command()(audit.audit)
 app.command()(conformance.conformance)
 app.add_typer(keys.app, name="keys")
 

@@ -45,8 +45,8 @@ class Call:
             )
         return cls(caller, envelope, base_url)
 
-    def masked(self) -> Self:
-        clean = cleaning.masked(self.node, self.envelope.payload)
+    async def masked(self) -> Self:
+        clean = await cleaning.masked(self.node, self.envelope.payload)
         if not clean.found:
             return self
         envelope = self.envelope.model_copy(update={"payload": clean.value})

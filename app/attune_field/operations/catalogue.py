@@ -45,7 +45,7 @@ class Operation:
     async def perform(self, caller: Caller, message: Any, base_url: str) -> BaseModel:
         call = Call.open(caller, self.name, message, base_url)
         if issubclass(self.answer, Warned):  # As is that of every operation which stores text.
-            call = call.masked()
+            call = await call.masked()
         with caller.node.traffic.request():
             return await self.rule(call, parse(self.payload, call.envelope.payload))
 

@@ -9,10 +9,11 @@ from attune_protocol.errors import InvalidPayload
 from attune_protocol.wire import WriteWarning
 
 _PLACES_NAMED = 5
+_SHORT = 16_000
 
 
-def masked(node: Node, value: Any) -> Scrubbed:
-    found = mask_credentials(value)
+async def masked(node: Node, value: Any) -> Scrubbed:
+    found = mask_credentials(value) if len(repr(value)) <= _SHORT else await asyncio.to_thread(mask_credentials, value)
     if found.found and node.settings.refuse_credentials:
         raise InvalidPayload(f"this Field refuses credentials: {_report(found)}", "Take them out, and send it again.")
     return found

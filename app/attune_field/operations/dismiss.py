@@ -11,7 +11,7 @@ from attune_protocol.merge import Dismissal, DismissAnswer
 
 
 async def dismiss(caller: Caller, conflict_id: str, dismissal: Dismissal) -> DismissAnswer:
-    clean = cleaning.masked(caller.node, {"rationale": dismissal.rationale})
+    clean = await cleaning.masked(caller.node, {"rationale": dismissal.rationale})
     rationale, warnings = clean.value["rationale"], cleaning.of_masking(clean)
 
     async def work(tx: Transaction) -> DismissAnswer:

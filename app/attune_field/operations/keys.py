@@ -3,6 +3,7 @@
 import time
 from dataclasses import replace
 
+from attune_field.operations import cleaning
 from attune_field.operations.access import OPERATOR, Caller
 from attune_field.security.tokens import digest, new_id, new_token
 from attune_field.store import agents, keys
@@ -26,10 +27,8 @@ async def install_operator(store: Store) -> None:
 
 async def issue(caller: Caller, request: KeyRequest) -> IssuedKey:
     _require_operator(caller)
-    token = new_token()
-    key = Key(
-        request.field or DEFAULT_FIELD, new_id("key"), request.name, request.authority, digest(token), time.time()
-    )
+    token, name = new_token(), (await cleaning.masked(caller.node, {"label": request.name})).value["label"]
+    key = Key(request.field or DEFAULT_FIELD, new_id("key"), name, request.authority, digest(token), time.time())
     await caller.node.store.create_field(key.field)
     await caller.node.store.write(key.field, lambda tx: _add(tx, key))
     return IssuedKey(**dict(_info(key)), token=token)

@@ -9,7 +9,8 @@ from attune_field.operations.access import Actor
 from attune_field.operations.call import Call
 from attune_field.operations.new_units import Embedded, embed, new_unit, put
 from attune_field.operations.reads import visible_conflict
-from attune_field.store import agents, relations, unchecked, units
+from attune_field.store import agents, entries, relations, unchecked, units
+from attune_field.store.entries import StoredEntry
 from attune_field.store.transaction import Transaction
 from attune_protocol.authority import Authority
 from attune_protocol.conflicts import Conflict, Resolution, check_move
@@ -63,7 +64,8 @@ class _Case:
             case "last_write_wins":
                 return await self._weigh([side.epoch for side in self.sides])
             case "confidence_weighted":
-                return await self._weigh([_confidence(side) for side in self.sides])
+                earned = {id: each.track.confidence for id, each in (await self._entries()).items() if each.track.stage}
+                return await self._weigh([earned.get(side.id, _confidence(side)) for side in self.sides])
             case "evidence_count":
                 return await self._weigh([await self._evidence(side) for side in self.sides])
             case "authority":
@@ -74,6 +76,9 @@ class _Case:
                 return await self._synthesise(embedded)
             case "human_escalation":
                 return await self._escalate()
+
+    async def _entries(self) -> dict[str, StoredEntry]:
+        return await entries.by_ids(self.tx, [side.id for side in self.sides])
 
     async def _weigh(self, weights: list[float]) -> MergeAnswer:
         if weights[0] == weights[1]:
@@ -132,6 +137,11 @@ class _Case:
         return await self._resolve(winner_id, [self._other(winner_id)])
 
     async def _synthesise(self, embedded: Embedded) -> MergeAnswer:
+        if any(side.pattern_type for side in self.sides):
+            raise MergeFailed(
+                "a synthesis would take a pattern from every session, and replace it in one",
+                "Name a winner, and store the synthesis as a pattern.",
+            )
         await self._check_may_retire(list(self.sides))
         tasks = {side.intent.task_id for side in self.sides} - {None}
         written = RecordPayload(

@@ -14,8 +14,10 @@ from attune_protocol.conflicts import UNRESOLVED, Conflict, Resolution
 from attune_protocol.units import RETIRED
 
 
-async def purge(tx: Transaction, actor: Actor, unit_ids: Collection[str], reason: str | None) -> int:
-    """Returns how many bytes went."""
+async def purge(
+    tx: Transaction, actor: Actor, unit_ids: Collection[str], reason: str | None, *, quoted: bool = True
+) -> int:
+    """Returns how many bytes went. Without `quoted`, other agents' text stays as it is even where it says the same."""
     summaries: set[str] = set()
     reached = set(unit_ids)
     while reached := await archive.summaries_of(tx, reached) - summaries:
@@ -32,7 +34,8 @@ async def purge(tx: Transaction, actor: Actor, unit_ids: Collection[str], reason
     await _erase_relations(tx, doomed)
     held = [stored.conflict for stored in await conflicts.over(tx, doomed)]
     await _close(tx, actor, held, doomed)
-    await _erase_elsewhere(tx, Eraser(doomed.values(), {conflict.id for conflict in held}))
+    if quoted or held:
+        await _erase_elsewhere(tx, Eraser(doomed.values() if quoted else (), {conflict.id for conflict in held}))
     return erased
 
 

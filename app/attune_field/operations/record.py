@@ -81,7 +81,7 @@ async def record_batch(caller: Caller, batch: Batch) -> BatchAnswer:
 
 
 async def _open(caller: Caller, message: Any) -> tuple[Call, RecordPayload]:
-    call = Call.open(caller, "RECORD", message).masked()
+    call = await Call.open(caller, "RECORD", message).masked()
     return await _prepare(call, parse(RecordPayload, call.envelope.payload))
 
 

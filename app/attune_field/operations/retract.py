@@ -10,7 +10,7 @@ from attune_protocol.units import RETIRED, RetractAnswer, Retraction
 
 
 async def retract(caller: Caller, unit_id: str, retraction: Retraction) -> RetractAnswer:
-    clean = cleaning.masked(caller.node, {"reason": retraction.reason})
+    clean = await cleaning.masked(caller.node, {"reason": retraction.reason})
     # The request has no message id, so the unit's stands in: a repeat gets the first answer.
     message = MessageKey(retraction.agent_id, f"retract {unit_id}")
 

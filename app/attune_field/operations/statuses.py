@@ -128,16 +128,20 @@ async def retire(
     session_id = unit.source.session_id
     retired = tx.log(f"memory.{status}", agent_id=by, session_id=session_id, unit_id=unit.id, replaced_by=replaced_by)
     await announce(tx, retired, unit.id, knowing=[replaced_by])
-    held = await conflicts.open_over(tx, [unit.id])
-    for conflict in (stored.conflict for stored in held):
-        other = conflict.unit_b if conflict.unit_a == unit.id else conflict.unit_a
-        rationale = f"{unit.id} was {status}."
-        await close_conflict(
-            tx, conflict, Resolution(winner_id=other, rationale=rationale, resolved_by=by, epoch_resolved=tx.epoch)
-        )
+    held = await concede(tx, by, unit.id, status)
     if status == "retracted" and unit.type == "synthesis":
         await archive.bring_back(tx, by, [unit.id])
     await _withdraw_summaries(tx, by, unit)
+    return held
+
+
+async def concede(tx: Transaction, by: str, unit_id: str, fate: str) -> list[StoredConflict]:
+    """Close the unit's conflicts, each in favour of the other side."""
+    held = await conflicts.open_over(tx, [unit_id])
+    for conflict in (stored.conflict for stored in held):
+        other = conflict.unit_b if conflict.unit_a == unit_id else conflict.unit_a
+        how = Resolution(winner_id=other, rationale=f"{unit_id} was {fate}.", resolved_by=by, epoch_resolved=tx.epoch)
+        await close_conflict(tx, conflict, how)
     return held
 
 

@@ -86,6 +86,13 @@ async def under_key(db: Reader, author: str, key_hash: str) -> list[str]:
     return await _ids(db, entries.c.author == author, entries.c.key_hash == key_hash)
 
 
+async def live_under_key(db: Reader, author: str, key_hash: str) -> list[str]:
+    """The newest first. There are two while a revision of a promoted pattern is staged."""
+    unretired = select(entries.c.id).select_from(_JOINED).where(in_field(entries), units.c.status.not_in(RETIRED))
+    statement = unretired.where(entries.c.author == author, entries.c.key_hash == key_hash)
+    return [row["id"] for row in await db.all(statement.order_by(entries.c.epoch.desc()))]
+
+
 async def in_stages(db: Reader, stages: Collection[Stage]) -> list[str]:
     return await _ids(db, entries.c.stage.in_(stages))
 

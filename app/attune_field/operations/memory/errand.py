@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
@@ -16,7 +17,7 @@ from attune_field.store.receipts import MessageKey
 from attune_field.store.transaction import Transaction
 from attune_protocol.authority import Authority
 from attune_protocol.errors import AgentNotRegistered, Forbidden
-from attune_protocol.memory import Asking, Repeatable
+from attune_protocol.memory import Asking, Empathy, Remember, Repeatable, Stash
 
 _ROLE = "assistant"
 
@@ -35,7 +36,7 @@ class Errand:
         if request.agent_id is None:
             agent = Agent(OWN_PREFIX + key.id, 0, key.id, _ROLE, [], key.authority)
         else:
-            agent = await _agent(caller, request.agent_id)
+            agent = await _agent(caller, request.agent_id, _stores(request, key.authority))
         if request.authority is not None:
             agent = replace(agent, authority=request.authority)
         oversees = request.agent_id is None and agent.authority >= Authority.SESSION_CREATOR
@@ -63,19 +64,25 @@ def hash_of(key: str) -> str:
     return hashlib.sha256(key.encode()).hexdigest()[:32]
 
 
-async def _agent(caller: Caller, agent_id: str) -> Agent:
-    try:
+def _stores(request: Asking, key_authority: int) -> bool:
+    authority = key_authority if request.authority is None else request.authority
+    if isinstance(request, Empathy):
+        return request.level is not None and authority >= Authority.OBSERVER
+    return isinstance(request, Stash | Remember) and authority >= Authority.STANDARD
+
+
+async def _agent(caller: Caller, agent_id: str, stores: bool) -> Agent:
+    with suppress(AgentNotRegistered):
         return (await claim(caller.lately, caller, agent_id, None)).agent
-    except AgentNotRegistered:
-        return await caller.node.store.write(caller.key.field, partial(_reserve, caller, agent_id))
+    check_id(agent_id)
+    authority = min(caller.key.authority, Authority.SENIOR.value)
+    new = Agent(agent_id, 0, caller.key.id, _ROLE, [], authority, "offline", registered=False)
+    return await caller.node.store.write(caller.key.field, partial(_reserve, caller, new)) if stores else new
 
 
-async def _reserve(caller: Caller, agent_id: str, tx: Transaction) -> Agent:
+async def _reserve(caller: Caller, new: Agent, tx: Transaction) -> Agent:
     """The id becomes the key's. The agent can still REGISTER, and until then takes no part in the field's work."""
-    if await agents.get(tx, agent_id) is None:
-        check_id(agent_id)
-        key, authority = caller.key, min(caller.key.authority, Authority.SENIOR.value)
-        reserved = tx.log("agent.reserved", agent_id=agent_id, key_id=key.id, authority=authority)
-        agent = Agent(agent_id, reserved.position, key.id, _ROLE, [], authority, "offline", registered=False)
-        await agents.save(tx, agent)
-    return (await claim(tx, caller, agent_id, None)).agent
+    if await agents.get(tx, new.id) is None:
+        reserved = tx.log("agent.reserved", agent_id=new.id, key_id=new.key_id, authority=new.authority)
+        await agents.save(tx, replace(new, position=reserved.position))
+    return (await claim(tx, caller, new.id, None)).agent

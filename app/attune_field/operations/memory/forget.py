@@ -5,7 +5,7 @@ import time
 from attune_field.node import Node
 from attune_field.operations import statuses
 from attune_field.operations.memory.errand import Errand
-from attune_field.operations.memory.kept import named
+from attune_field.operations.memory.kept import load, named
 from attune_field.operations.purge import purge
 from attune_field.operations.retention import KEEPER
 from attune_field.store import entries
@@ -28,9 +28,9 @@ async def forget(errand: Errand, request: Naming) -> ForgetAnswer:
         if deed := await statuses.only_a_human_retires(tx, kept.unit):
             actor.require(Authority.HUMAN, deed)
         versions = await entries.under_key(tx, author, key_hash) if key_hash else [kept.unit.id]
-        doomed = versions[versions.index(kept.unit.id) :]
+        doomed = versions[0 if request.id != kept.unit.id else versions.index(kept.unit.id) :]
         tx.tick()
-        await purge(tx, actor, doomed, "Forgotten")
+        await purge(tx, actor, doomed, "Forgotten", quoted=False)
         return ForgetAnswer(erased=len(doomed))
 
     answer = await errand.write(ForgetAnswer, work)
@@ -39,11 +39,19 @@ async def forget(errand: Errand, request: Naming) -> ForgetAnswer:
     return answer
 
 
+async def erase_exposed(errand: Errand, tx: Transaction, author: str, key_hash: str) -> list[str]:
+    """A key has become SENSITIVE, so the values that it had must not stay in clear."""
+    versions = await load(tx, await entries.under_key(tx, author, key_hash))
+    if exposed := [each.unit.id for each in versions if not (each.is_live or each.stored.label.is_sensitive)]:
+        await purge(tx, errand.actor, exposed, "Its key became SENSITIVE", quoted=False)
+    return exposed
+
+
 async def expire_staged(node: Node) -> None:
     async def work(tx: Transaction) -> None:
         if doomed := await entries.expired(tx, time.time()):
             tx.tick()
-            await purge(tx, KEEPER, doomed, "Expired while staged")
+            await purge(tx, KEEPER, doomed, "Expired while staged", quoted=False)
 
     for field in await entries.fields_with_expired(node.store.database, time.time()):
         await node.store.write(field, work)

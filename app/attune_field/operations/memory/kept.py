@@ -72,6 +72,10 @@ async def load(db: Reader, ids: Sequence[str], *, vectors: bool = False) -> list
 
 async def named(errand: Errand, db: Reader, request: Naming) -> Kept | None:
     """Whether the caller may see it is not asked here."""
-    ids = (await entries.under_key(db, errand.actor.id, hash_of(request.key)))[:1] if request.key else []
+    ids = await _under(db, errand.actor.id, hash_of(request.key)) if request.key else []
     found = await load(db, [*ids, *filter(None, [request.id])])
     return next(iter([each for each in found if each.is_live] or found), None)
+
+
+async def _under(db: Reader, author: str, key_hash: str) -> list[str]:
+    return await entries.live_under_key(db, author, key_hash) or (await entries.under_key(db, author, key_hash))[:1]

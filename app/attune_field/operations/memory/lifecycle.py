@@ -1,12 +1,14 @@
 """What moves a pattern between its stages: being recalled, a reported outcome, and promotion."""
 
 import secrets
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
 from attune_field.labels import KeptAs
-from attune_field.operations import audit
+from attune_field.operations import audit, statuses
 from attune_field.operations.memory import stages
 from attune_field.operations.memory.errand import Errand
+from attune_field.operations.memory.forget import erase_exposed
 from attune_field.operations.memory.kept import Kept, load, named
 from attune_field.operations.memory.remember import AS_ASKED
 from attune_field.operations.reads import show_statuses
@@ -40,7 +42,7 @@ async def recall(errand: Errand, request: Recall) -> Recalled:
     await show_statuses(errand.db, actor.viewer, [kept.stored])
     # Whoever inspects the library does not use it.
     is_use = kept.entry.track.stage and request.agent_id
-    state = await errand.write(EntryState, work) if is_use else kept.state(errand)
+    state = await _write(errand, work) if is_use else kept.state(errand)
     return Recalled(entry=kept.whole(errand).model_copy(update=dict(state)))
 
 
@@ -52,7 +54,7 @@ async def report(errand: Errand, request: Outcome) -> EntryState:
         use = stages.SUCCESS if request.success else stages.FAILURE
         return (await _move(errand, tx, kept, stages.after(kept.entry.track, use))).state(errand)
 
-    return await errand.write(EntryState, work)
+    return await _write(errand, work)
 
 
 async def promote(errand: Errand, request: Promote) -> EntryState:
@@ -71,9 +73,16 @@ async def promote(errand: Errand, request: Promote) -> EntryState:
             kept = await _move(errand, tx, kept, stages.promoted(kept.entry.track))
         return kept.state(errand)
 
-    state = await errand.write(EntryState, work)
+    state = await _write(errand, work)
     if wanted == "SENSITIVE":
         await errand.node.store.database.scrub()
+    return state
+
+
+async def _write(errand: Errand, work: Callable[[Transaction], Awaitable[EntryState]]) -> EntryState:
+    state = await errand.write(EntryState, work)
+    if state.stage == "promoted":
+        errand.node.deferred.set()
     return state
 
 
@@ -91,6 +100,8 @@ async def _pattern(errand: Errand, tx: Transaction, id: str) -> Kept:
 
 async def _move(errand: Errand, tx: Transaction, kept: Kept, track: Track) -> Kept:
     unit_id, was = kept.unit.id, kept.entry.track.stage
+    if was == "promoted" != track.stage and await statuses.only_a_human_retires(tx, kept.unit):
+        track = replace(track, stage=was)
     await entries.set_track(tx, unit_id, track)
     if track.stage != was:
         kept_as: KeptAs = "shared" if track.stage == "promoted" else "private"
@@ -98,9 +109,22 @@ async def _move(errand: Errand, tx: Transaction, kept: Kept, track: Track) -> Ke
         tx.tick()
         await units.set_kept_as(tx, unit_id, kept_as)
         tx.log(f"memory.{change}", agent_id=errand.actor.id, unit_id=unit_id, kept_as=kept_as)
-        if kept_as == "shared" and errand.node.settings.detection:
-            unchecked.add(tx, unit_id)
+        if was == "promoted":
+            await statuses.concede(tx, errand.actor.id, unit_id, "demoted")
+        if kept_as == "shared":
+            await _publish(errand, tx, kept)
     return replace(kept, entry=replace(kept.entry, track=track))
+
+
+async def _publish(errand: Errand, tx: Transaction, kept: Kept) -> None:
+    author, key_hash = kept.unit.source.agent_id, kept.entry.key_hash
+    if errand.node.settings.detection:
+        unchecked.add(tx, kept.unit.id)
+    for other in await load(tx, await entries.live_under_key(tx, author, key_hash) if key_hash else []):
+        if other.unit.epoch < kept.unit.epoch and not await statuses.only_a_human_retires(tx, other.unit):
+            await statuses.retire(tx, errand.actor.id, other.unit, "superseded", replaced_by=kept.unit.id)
+    if key_hash and kept.stored.label.is_sensitive:
+        await erase_exposed(errand, tx, author, key_hash)
 
 
 async def _reclassify(errand: Errand, tx: Transaction, kept: Kept, wanted: Classification) -> Kept:

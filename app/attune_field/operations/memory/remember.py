@@ -9,6 +9,7 @@ from attune_field.labels import KeptAs
 from attune_field.operations import cleaning, statuses
 from attune_field.operations.memory import stages
 from attune_field.operations.memory.errand import Errand, hash_of
+from attune_field.operations.memory.forget import erase_exposed
 from attune_field.operations.memory.kept import Kept, load
 from attune_field.operations.new_units import embed, new_unit, put
 from attune_field.security.classification import classify
@@ -35,13 +36,16 @@ async def remember(errand: Errand, request: Remember) -> EntryState:
     entry = StoredEntry(request.key and hash_of(request.key), details, _first_track(request))
     kept_as: KeptAs = "shared" if request.promoted else "private" if pattern_type else "note"
 
+    exposed: list[str] = []
+
     async def work(tx: Transaction) -> EntryState:
-        earlier = await entries.under_key(tx, actor.id, entry.key_hash) if entry.key_hash else []
-        last = next((each for each in await load(tx, earlier[:1]) if each.is_live), None)
-        if last and _says(last, payload, pattern_type, details) and not (request.promoted or request.ttl_seconds):
-            return last.state(errand)  # It keeps what it has earned.
-        if last:
-            await statuses.check_may_retire(tx, actor, last.unit)
+        earlier = await load(tx, await entries.live_under_key(tx, actor.id, entry.key_hash) if entry.key_hash else [])
+        if earlier and _repeats(request, earlier[0], payload, pattern_type, details):
+            return earlier[0].state(errand)  # It keeps what it has earned.
+        # A promoted pattern stays until its revision is promoted too.
+        replaced = [each.unit for each in earlier if kept_as != "private" or each.stored.kept_as != "shared"]
+        for old in replaced:
+            await statuses.check_may_retire(tx, actor, old)
 
         unit = new_unit(actor, payload, tx.tick())
         unit.pattern_type = pattern_type
@@ -49,20 +53,29 @@ async def remember(errand: Errand, request: Remember) -> EntryState:
         entries.add(tx, unit, entry)
         if request.promoted and node.settings.detection:
             unchecked.add(tx, unit.id)
-        if last:
-            await statuses.retire(tx, actor.id, last.unit, "superseded", replaced_by=unit.id)
+        for old in replaced:
+            await statuses.retire(tx, actor.id, old, "superseded", replaced_by=unit.id)
+        if stored.label.is_sensitive and entry.key_hash:
+            exposed[:] = await erase_exposed(errand, tx, actor.id, entry.key_hash)
         return Kept(stored, entry).state(errand)
 
     state = await errand.write(EntryState, work)
     if request.promoted:
         node.deferred.set()
+    if exposed:
+        await node.store.database.scrub()
     return state
 
 
 async def _prepare(errand: Errand, request: Remember) -> tuple[RecordPayload, str | None, Details]:
-    # "key" would read as the name of a credential.
-    texts = request.model_dump(include={"value", "pattern_type", "name", "description", "metadata"})
-    texts, credentials, _ = cleaning.masked(errand.node, texts | {"stored_under": request.key})
+    # Beside a key such as "db_password", a value is masked whatever its shape, unless it is to be encrypted.
+    key_as = "stored_under" if request.classification == "SENSITIVE" else "key"
+    texts = request.model_dump(include={"pattern_type", "name", "description", "metadata"})
+    texts, credentials, _ = await cleaning.masked(
+        errand.node, texts | {"entry": {key_as: request.key, "value": request.value}}
+    )
+    entry = texts.pop("entry")
+    texts = texts | {"value": entry["value"], "stored_under": entry[key_as]}
     pii = Counter[str]()
     if request.pattern_type or request.classification == "SENSITIVE":
         texts, pii, _ = await cleaning.scrubbed(errand.node, texts)
@@ -111,10 +124,11 @@ def _first_track(request: Remember) -> Track:
     return Track("staged" if request.pattern_type else None, confidence, expires_at)
 
 
-def _says(kept: Kept, payload: RecordPayload, pattern_type: str | None, details: Details) -> bool:
-    unit = kept.unit
+def _repeats(request: Remember, kept: Kept, payload: RecordPayload, pattern_type: str | None, details: Details) -> bool:
+    unit, track = kept.unit, kept.entry.track
     said = unit.content, unit.classification, unit.pattern_type, kept.entry.details
-    return said == (payload.content, payload.classification, pattern_type, details) and not kept.entry.track.expires_at
+    as_lasting = track.stage == "promoted" or not (request.promoted or request.ttl_seconds or track.expires_at)
+    return as_lasting and said == (payload.content, payload.classification, pattern_type, details)
 
 
 def _content(value: Any) -> str:

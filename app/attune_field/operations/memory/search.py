@@ -1,5 +1,6 @@
 """Find entries: by what they mean and say, with ATTUNE's ranker, or else the newest first."""
 
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -32,12 +33,13 @@ async def search(errand: Errand, request: Search) -> EntryPage:
     index = await errand.caller.index()
     staged = await entries.in_stages(errand.db, request.stages) if request.stages else None
     keyed = await entries.under_key(errand.db, actor.id, hash_of(request.query.strip())) if request.query else []
+    expired = await entries.expired(errand.db, time.time())
     await index.catch_up(index.mark)
     if LIBRARY not in index.spaces:
         return EntryPage(entries=[])
 
     view = View(index.spaces[LIBRARY], actor.viewer.sees, index.mark.epoch)
-    wanted, next_cursor = _wanted(view, request, staged), None
+    wanted, next_cursor = _wanted(view, request, staged) & ~_mask_of(view, expired), None
     if need.hint:
         found = _best(errand, need, view, wanted, keyed, request.limit)
     else:

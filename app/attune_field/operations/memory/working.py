@@ -32,15 +32,16 @@ async def stash(errand: Errand, request: Stash) -> StashAnswer:
     errand.actor.require(Authority.STANDARD, "stashing")
     size = len(json.dumps(request.value, ensure_ascii=False).encode())
     check_limit("value: its size in bytes", size, errand.node.settings.max_working_bytes)
-    clean = cleaning.masked(errand.node, {"name": request.key, "value": request.value})
-    slot = Slot(errand.actor.id, request.scope, hash_of(request.key))
+    # Under a neutral name: whatever the key says, only its agent reads the value, and for a while.
+    clean = await cleaning.masked(errand.node, {"stashed_as": request.key, "value": request.value})
+    slot = Slot(errand.actor.id, hash_of(request.scope), hash_of(request.key))
     shared = await _shared(errand, slot)
 
     async def work(tx: Transaction) -> Held:
         old, expires_at = newest(shared, await working.find(tx, slot)).get(slot), time.time() + request.ttl_seconds
         new = Held(
-            *(errand.actor.id, request.scope, hash_of(request.key)),
-            key=clean.value["name"],
+            *(errand.actor.id, hash_of(request.scope), hash_of(request.key)),
+            key=clean.value["stashed_as"],
             value=json.dumps(clean.value["value"], ensure_ascii=False),
             version=_version_after(old),
             expires_at=expires_at,
@@ -55,21 +56,27 @@ async def stash(errand: Errand, request: Stash) -> StashAnswer:
 
 
 async def retrieve(errand: Errand, request: WorkingKey) -> WorkingValue:
-    for held in await live(errand, Slot(errand.actor.id, request.scope, hash_of(request.key))):
+    for held in await live(errand, Slot(errand.actor.id, hash_of(request.scope), hash_of(request.key))):
         expires_at = datetime.fromtimestamp(held.expires_at, UTC)
         return WorkingValue(found=True, value=json.loads(held.value or ""), expires_at=expires_at)
     return WorkingValue(found=False)
 
 
 async def keys(errand: Errand, request: Scoped) -> WorkingKeys:
-    return WorkingKeys(keys=sorted(held.key for held in await live(errand, Slot(errand.actor.id, request.scope))))
+    return WorkingKeys(
+        keys=sorted(held.key for held in await live(errand, Slot(errand.actor.id, hash_of(request.scope))))
+    )
 
 
 async def discard(errand: Errand, request: Discard) -> DiscardAnswer:
     if request.everyone:
         errand.actor.require(Authority.SESSION_CREATOR, "clearing everyone's working memory")
     errand.actor.require(Authority.STANDARD, "discarding")
-    slot = Slot() if request.everyone else Slot(errand.actor.id, request.scope, request.key and hash_of(request.key))
+    slot = (
+        Slot()
+        if request.everyone
+        else Slot(errand.actor.id, hash_of(request.scope), request.key and hash_of(request.key))
+    )
     shared, gone = await _shared(errand, slot), list[Held]()
 
     async def work(tx: Transaction) -> DiscardAnswer:
