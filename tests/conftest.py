@@ -9,7 +9,7 @@ import pytest
 pytest.register_assert_rewrite("tests.support")
 
 from tests.support.field import FieldProcess  # noqa: E402
-from tests.support.postgres import PostgresServer, find_postgres  # noqa: E402
+from tests.support.postgres import PostgresServer, find_pgvector, find_postgres  # noqa: E402
 from tests.support.redis import RedisServer, find_redis  # noqa: E402
 
 DATABASES = ["sqlite", "postgres"]
@@ -35,6 +35,13 @@ def _postgres():
     programs = find_postgres() or pytest.skip("Postgres is not installed")
     # Not under pytest's own temporary folder, which the server's unprivileged user could not enter.
     with tempfile.TemporaryDirectory(prefix="attune-postgres-") as folder, PostgresServer(programs, folder) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def pgvector_server():
+    programs = find_pgvector() or pytest.skip("no Postgres with pgvector: set PGVECTOR_BIN to its programs")
+    with tempfile.TemporaryDirectory(prefix="attune-pgvector-") as folder, PostgresServer(programs, folder) as server:
         yield server
 
 

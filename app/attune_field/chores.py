@@ -1,22 +1,26 @@
-"""The work that a node does unasked. All of it is safe for several nodes to do at once."""
+"""The work that a node does unasked. Of several nodes, one does each piece: see `operations.duty`."""
 
 import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from attune_field.node import Node
 from attune_field.operations.backlog import work_off
+from attune_field.operations.duty import alone
 from attune_field.operations.enrich import enrich
 from attune_field.operations.memory.forget import expire_staged
 from attune_field.operations.memory.working import mend_mirror
+from attune_field.operations.offload import keep_within_memory, offload
 from attune_field.operations.retention import apply_retention
 from attune_field.operations.staleness import write_servings
 from attune_field.operations.task_moves import expire_leases
-from attune_field.store import keys, log, receipts, served, unchecked, working
+from attune_field.store import keys, log, receipts, served, unchecked, units, working
 from attune_field.store.transaction import Transaction
+from attune_protocol.administration import DEFAULT_FIELD
 from attune_protocol.errors import AttuneError
 
 logger = logging.getLogger(__name__)
@@ -37,6 +41,8 @@ def chores(node: Node) -> list[Coroutine[Any, Any, None]]:
         _repeat(node, expire_leases, node.settings.poll_seconds),
         _repeat(node, mend_mirror, node.settings.poll_seconds),
         _repeat(node, expire_staged, node.settings.poll_seconds),
+        _repeat(node, offload, retry),
+        _repeat(node, keep_within_memory, node.settings.poll_seconds),
         _repeat(node, apply_retention, node.settings.retention_seconds),
         _repeat(node, _sweep, _SWEEP_SECONDS),
     ]
@@ -48,21 +54,26 @@ async def remember_servings(node: Node) -> None:
 
 
 async def _warm(node: Node) -> None:
-    """So that the first request after a start seldom waits for its index."""
-    for field in await node.store.fields():
-        await node.index(field, await log.head(node.store.read(field)))
+    """Most Fields have the one field, whose first request should not wait for its index. Others load on demand."""
+    await node.index(DEFAULT_FIELD, await log.head(node.store.read(DEFAULT_FIELD)))
 
 
 async def _enrich(node: Node) -> None:
-    for field in await node.store.fields() if node.embedding else ():
-        assert node.embedding
-        await enrich(node.store, node.embedding, field, check_again=node.settings.detection)
+    if embedding := node.embedding:
+        for field in await units.fields_unembedded(node.store.database, embedding.name):
+            work = partial(enrich, node.store, embedding, field, check_again=node.settings.detection)
+            await alone(node, field, "enrich", work)
 
 
 async def _check(node: Node) -> None:
-    while fields := await unchecked.fields(node.store.database):
-        for field in fields:
-            await work_off(node, field)
+    """Fields take turns, until all that is left is being done by other nodes."""
+    while any(
+        [
+            await alone(node, field, "check", partial(work_off, node, field))
+            for field in await unchecked.fields(node.store.database)
+        ]
+    ):
+        pass
 
 
 async def _sweep(node: Node) -> None:

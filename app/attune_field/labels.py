@@ -24,6 +24,11 @@ class Label(NamedTuple):
     def is_sensitive(self) -> bool:
         return self.classification == "SENSITIVE"
 
+    @property
+    def stays_in_memory(self) -> bool:
+        """Whether it is kept out of the search tables of a field that is offloaded."""
+        return self.is_sensitive or self.kept_as is not None
+
 
 def highest_class(classes: Iterable[Classification]) -> Classification:
     """What is derived from units takes this of theirs."""

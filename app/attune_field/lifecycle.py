@@ -7,6 +7,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from filelock import FileLock
 
 from attune_field.chores import attempt, chores, remember_servings
+from attune_field.index.residence import Residence
 from attune_field.judging import Judging
 from attune_field.loading import LoadEmbedder, chosen_detector, load_models
 from attune_field.models.choice import chosen_embedder
@@ -14,7 +15,8 @@ from attune_field.models.names import load_names
 from attune_field.node import Node
 from attune_field.operations.keys import install_operator
 from attune_field.operations.master_key import unlock
-from attune_field.push.wakeups import Wakeups, redis_client
+from attune_field.push.channels import PostgresChannel, RedisChannel, redis_client
+from attune_field.push.wakeups import Wakeups
 from attune_field.ranking.choice import chosen_ranker
 from attune_field.security.tokens import new_token
 from attune_field.settings import Settings, StartupError
@@ -39,15 +41,18 @@ async def running(settings: Settings, load_embedder: LoadEmbedder = chosen_embed
         await migrate(store.database)
         await unlock(store, settings)
         await install_operator(store)
-        node = Node(settings, store, wakeups, ranker, Judging(detector), operator_token)
+        residence = Residence(store, int(settings.memory_limit_mb * 2**20))
+        node = Node(settings, store, residence, wakeups, ranker, Judging(detector), operator_token)
         if settings.pii_names:
             node.names = await asyncio.to_thread(load_names, settings.pii_names)
         if settings.redis_url:
             listener, asker = redis_client(settings.redis_url), redis_client(settings.redis_url, _REDIS_SECONDS)
             for client in (listener, asker):
                 stack.push_async_callback(client.aclose)
-            stack.push_async_callback(_cancel, asyncio.create_task(wakeups.relay(listener)))
+            stack.push_async_callback(_cancel, asyncio.create_task(wakeups.relay(RedisChannel(listener))))
             node.mirror = Mirror(asker)
+        elif settings.database_url:
+            stack.push_async_callback(_cancel, asyncio.create_task(wakeups.relay(PostgresChannel(store.database))))
 
         store.on_commit.append(node.committed)
         stack.push_async_callback(_wind_down, node)

@@ -7,12 +7,14 @@ from dataclasses import dataclass, field, replace
 from cachetools import LRUCache
 
 from attune_field.index.follower import FieldIndex
+from attune_field.index.residence import Residence
 from attune_field.judging import Judging
 from attune_field.models.embedding import Embedding
 from attune_field.models.names import NameFinder
 from attune_field.push.wakeups import Wakeups
 from attune_field.ranking.need import Need
 from attune_field.ranking.ranker import Ranker
+from attune_field.security.tokens import new_id
 from attune_field.servings import Servings
 from attune_field.settings import Settings
 from attune_field.store.log import Event, Mark
@@ -21,17 +23,20 @@ from attune_field.store.reader import Reader
 from attune_field.store.store import Store
 from attune_field.store.transaction import Transaction
 from attune_field.traffic import Traffic
-from attune_protocol.errors import InvalidCursor
 
 
 @dataclass
 class Node:
     settings: Settings
     store: Store
+    residence: Residence
     wakeups: Wakeups
     ranker: Ranker
     judging: Judging
     operator_token: str = field(repr=False)
+    id: str = field(default_factory=lambda: new_id("node"))
+    has_pgvector: bool | None = None
+    """None until a field has needed it."""
     mirror: Mirror | None = None
     names: NameFinder | None = None
     ready: asyncio.Event = field(default_factory=asyncio.Event)
@@ -49,7 +54,6 @@ class Node:
     """By their hashes, the keys that were live when last seen. It grants nothing."""
     deferred: asyncio.Event = field(default_factory=asyncio.Event)
     """Set when a unit is left for the backlog."""
-    _indexes: dict[str, FieldIndex] = field(default_factory=dict)
 
     @property
     def model(self) -> str | None:
@@ -60,34 +64,21 @@ class Node:
         return " ".join(self.lacking.values()) or None
 
     def committed(self, tx: Transaction) -> None:
-        if index := self._indexes.get(tx.field):
+        if index := self.residence.loaded(tx.field):
             index.follow(tx)
         self.wakeups.committed(tx.field)
 
     def use(self, embedding: Embedding) -> None:
         self.embedding = embedding
-        self._indexes.clear()  # They were built without vectors.
-
-    def loaded(self, field: str) -> FieldIndex | None:
-        """However far behind it may be."""
-        return self._indexes.get(field)
+        self.residence.use(embedding)
 
     def remembering(self, field: str, head_hash: str) -> Reader | None:
-        index = self._indexes.get(field)
+        index = self.residence.loaded(field)
         return index.db if index and index.mark.hash == head_hash else None
 
     async def index(self, field: str, head: Mark) -> FieldIndex:
         """The field's index, holding the log at least up to `head`."""
-        if field not in self._indexes:
-            self._indexes[field] = FieldIndex(self.store.read(field), self.embedding)
-        index = self._indexes[field]
-        try:
-            await index.catch_up(head)
-        except InvalidCursor:  # The database was restored under this node.
-            if self._indexes.get(field) is index:
-                del self._indexes[field]
-            return await self.index(field, head)
-        return index
+        return await self.residence.index(field, head)
 
     async def embed(self, need: Need) -> Need:
         if not (embedding := self.embedding):

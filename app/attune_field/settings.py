@@ -40,6 +40,7 @@ class Settings(BaseSettings):
     operator_token: str | None = Field(default=None, repr=False)
     master_key: str | None = Field(default=None, repr=False)
     pool_size: PositiveInt = 10
+    memory_limit_mb: PositiveFloat = 2048
 
     embedder: str = "Xenova/all-MiniLM-L6-v2"
     embedder_query_prefix: str = ""

@@ -13,7 +13,8 @@ from attune_field.models.choice import chosen_embedder
 from attune_field.settings import Settings
 from benchmarks.speed.comparisons import COMPARISONS, Result, Size
 from benchmarks.speed.corpus import Corpus, TooFewTexts
-from benchmarks.speed.postgres import Databases, Unavailable, own_server
+from benchmarks.speed.field import Unavailable
+from benchmarks.speed.postgres import Databases, own_server
 from benchmarks.speed.stage import Stage, say
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
+from typing import Any
 
 from attune_protocol.units import UnitType
 from benchmarks.speed import vocabulary as words
@@ -36,6 +37,17 @@ class Unit:
     reasoning: str
     relation: str | None
     """How it stands to the latest unit of its task."""
+
+    def payload(self, latest_of_task: str | None) -> dict[str, Any]:
+        return {
+            "type": self.type,
+            "content": self.content,
+            "intent": {"purpose": self.purpose, "task_id": self.task},
+            "confidence": {"score": self.confidence, "reasoning": self.reasoning},
+            "relations": [{"type": self.relation, "target_id": latest_of_task}]
+            if self.relation and latest_of_task
+            else [],
+        }
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import secrets
+import socket
 import subprocess
 import tempfile
 import threading
@@ -16,12 +17,21 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.speed.corpus import AGENTS, Agent, Question, Unit
-from benchmarks.speed.postgres import Unavailable, free_port
 
 RESULTS = 10
 """How many units every contender is asked for."""
 
 _IDLE_SECONDS = 2  # The server closes a connection that has been idle for five.
+
+
+class Unavailable(Exception):
+    """Something that the benchmark needs is missing or did not start."""
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
 
 
 class Field:
@@ -86,15 +96,7 @@ class Field:
         return json.loads(answer)
 
     def _message(self, unit: Unit) -> dict[str, Any]:
-        target = self._latest_of_task.get(unit.task)
-        payload = {
-            "type": unit.type,
-            "content": unit.content,
-            "intent": {"purpose": unit.purpose, "task_id": unit.task},
-            "confidence": {"score": unit.confidence, "reasoning": unit.reasoning},
-            "relations": [{"type": unit.relation, "target_id": target}] if unit.relation and target else [],
-        }
-        return _envelope("RECORD", unit.agent, payload)
+        return _envelope("RECORD", unit.agent, unit.payload(self._latest_of_task.get(unit.task)))
 
     def _note(self, unit: Unit, answer: dict[str, Any]) -> None:
         if answer.get("status") != "accepted" or "ENRICHMENT_FAILED" in str(answer.get("warnings")):

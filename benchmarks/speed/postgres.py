@@ -3,7 +3,6 @@
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import time
 import uuid
@@ -15,17 +14,9 @@ from urllib.parse import urlsplit
 
 import psycopg
 
+from benchmarks.speed.field import Unavailable, free_port
+
 _PREFIX = "attune_bench_"
-
-
-class Unavailable(Exception):
-    """Something that the benchmark needs is missing or did not start."""
-
-
-def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return int(probe.getsockname()[1])
 
 
 @contextmanager

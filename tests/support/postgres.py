@@ -33,6 +33,15 @@ def find_postgres():
     return next((folder for folder in folders if (folder / "postgres").exists()), None)
 
 
+def find_pgvector():
+    """The folder of the programs of a server that has pgvector, or None."""
+    for folder in filter(None, [os.environ.get("PGVECTOR_BIN"), find_postgres()]):
+        shared = subprocess.run([Path(folder, "pg_config"), "--sharedir"], capture_output=True, text=True).stdout
+        if Path(shared.strip(), "extension", "vector.control").exists():
+            return Path(folder)
+    return None
+
+
 class PostgresServer(ServerProcess):
     stop_signal = signal.SIGINT  # SIGTERM would wait for every client to leave
 

@@ -10,6 +10,7 @@ from attune_field.store.units import StoredUnit
 from attune_protocol.units import MemoryUnit
 
 _CHARACTERS = 64_000_000
+_OVERHEAD = 400
 
 
 class Bodies:
@@ -19,6 +20,10 @@ class Bodies:
         self._db = db
         self._kept: LRUCache[str, tuple[str, int, str]] = LRUCache(_CHARACTERS, lambda kept: len(kept[0]))
         self._erasures = 0
+
+    @property
+    def size(self) -> int:
+        return int(self._kept.currsize) + _OVERHEAD * len(self._kept)
 
     def keep(self, stored: StoredUnit) -> None:
         self._kept[stored.unit.id] = stored.unit.model_dump_json(), stored.position, stored.embedder

@@ -1,13 +1,17 @@
 """One field's index, kept up by reading the log."""
 
 import asyncio
+import time
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
+import numpy as np
+
 from attune_field.index.board import Board
 from attune_field.index.bodies import Bodies
+from attune_field.index.column import Rows
 from attune_field.index.news import News
 from attune_field.index.space import NEVER, Space
 from attune_field.labels import KeptAs, Label
@@ -23,6 +27,9 @@ LIBRARY = ""
 """The space of all notes and patterns. No session has this id."""
 
 _PAGE = 500
+_TEXT_SHARE = 0.1
+_WANTED_SECONDS = 10
+"""Longer than a request takes between bringing a row and ranking it."""
 
 
 @dataclass
@@ -49,6 +56,10 @@ class FieldIndex:
         self.news = News()
         self.last_change = 0
         """Where in the log a unit was last retired or contested."""
+        self.last_text = 0
+        """Where a unit was last recorded or embedded."""
+        self.offloaded: Mark | None = None
+        """Up to where Postgres can search the field, if it is too large to be searched in memory."""
         self._embedding = embedding
         self._following = asyncio.Lock()
         self.replacements: dict[str, str] = {}
@@ -63,6 +74,19 @@ class FieldIndex:
         self.disputes_over: defaultdict[str, list[Dispute]] = defaultdict(list)
         self.disputes_of: defaultdict[str, list[Dispute]] = defaultdict(list)
 
+    @property
+    def units(self) -> int:
+        return len(self._space_of)
+
+    @property
+    def size(self) -> int:
+        """About how many bytes it holds."""
+        return self.bodies.size + sum(space.size for space in self.spaces.values())
+
+    @property
+    def is_loading(self) -> bool:
+        return self._following.locked()
+
     async def catch_up(self, head: Mark) -> None:
         """Take in the log at least up to `head`.
 
@@ -72,7 +96,7 @@ class FieldIndex:
         async with self._following:
             while self.mark.hash != head.hash or not self._whole:
                 events = await log.following(self.db, self.mark, _PAGE)
-                wanted = [unit_id for event in events for unit_id in _units_to_load(event)]
+                wanted = [unit_id for event in events for unit_id in units_to_load(event)]
                 stored = await units.readable(self.db, wanted)
                 self._take(events, stored)
                 self._whole = len(events) < _PAGE
@@ -84,9 +108,36 @@ class FieldIndex:
         if (
             self.mark.hash == tx.began_at
             and not self._following.locked()
-            and all(unit_id in tx.written for event in tx.events for unit_id in _units_to_load(event))
+            and all(unit_id in tx.written for event in tx.events for unit_id in units_to_load(event))
         ):
             self._take(tx.events, tx.written)
+
+    def offload(self, through: Mark) -> None:
+        self.offloaded = through
+        for session_id, space in self.spaces.items():
+            if session_id != LIBRARY:
+                space.offload()
+
+    async def bring(self, space: Space, rows: Rows) -> None:
+        """Make these rows resident."""
+        if not space.is_offloaded:
+            return
+        space.wanted_at.values[rows] = time.monotonic()
+        ids = [space.ids[row] for row in np.unique(rows[~space.resident.values[rows]]).tolist()]
+        for unit_id, stored in (await units.readable(self.db, ids)).items():
+            row = space.rows[unit_id]
+            if not space.resident.values[row] and space.retired_at.values[row]:  # Else it was purged meanwhile.
+                space.bring(row, stored.unit)
+                self._embed(stored)
+
+    def trim(self, limit: int) -> None:
+        """Let go of the text that has not been wanted lately, once it takes more than its share of `limit`."""
+        if self.offloaded and sum(space.text_size for space in self.spaces.values()) > _TEXT_SHARE * limit:
+            for space in (each for each in self.spaces.values() if each.is_offloaded):
+                idle = space.resident.values & (space.wanted_at.values < time.monotonic() - _WANTED_SECONDS)
+                idle &= (space.epoch.values < self.offloaded.epoch) & ~space.where(lambda each: each.stays_in_memory)
+                if np.count_nonzero(idle) > _TEXT_SHARE * np.count_nonzero(space.resident.values):
+                    space.let_go(idle)
 
     def spaces_seen_with(self, session_id: str | None, kept_as: KeptAs | None = None) -> list[Space]:
         if kept_as == "shared":
@@ -133,6 +184,7 @@ class FieldIndex:
             case Event(kind="memory.enriched"):
                 for unit_id in stored.keys() & event.facts["units"]:
                     self._embed(stored[unit_id])
+                self.last_text = event.position
             case Event(kind="memory.superseded" | "memory.retracted", unit_id=str(unit_id)):
                 space, row = self.locate(unit_id)
                 space.retired_at.values[row] = min(space.retired_at.values[row], event.epoch)
@@ -165,8 +217,13 @@ class FieldIndex:
         kept_as = recorded.facts.get("kept_as")
         if (home := LIBRARY if kept_as else recorded.session_id) not in self.spaces:
             self.spaces[home] = Space()
+            if self.offloaded and home != LIBRARY:
+                self.spaces[home].offload()
         space = self._space_of[unit_id] = self.spaces[home]
-        space.add(stored.unit if stored else _tombstone(unit_id, recorded), kept_as)
+        self.last_text = recorded.position
+        in_postgres = self.offloaded and recorded.position <= self.offloaded.position
+        resident = not (in_postgres and stored and not stored.label.stays_in_memory)
+        space.add(stored.unit if stored else _tombstone(unit_id, recorded), kept_as, resident=resident)
         if stored:
             self._embed(stored)
         else:
@@ -182,10 +239,11 @@ class FieldIndex:
             dispute.labels = tuple(map(self.label, dispute.unit_ids))
 
     def _embed(self, stored: StoredUnit) -> None:
-        self.bodies.keep(stored)
-        if self._embedding and stored.embedder == self._embedding.name:
-            space, row = self.locate(stored.unit.id)
-            space.embed(row, self._embedding.unpack(stored.vectors))
+        space, row = self.locate(stored.unit.id)
+        if space.resident.values[row]:
+            self.bodies.keep(stored)
+            if self._embedding and stored.embedder == self._embedding.name:
+                space.embed(row, self._embedding.unpack(stored.vectors))
 
     def _open(self, conflict_id: str, unit_ids: list[str], epoch: int) -> None:
         labels = tuple(map(self.label, unit_ids))
@@ -198,7 +256,7 @@ class FieldIndex:
             self.disputes_of[author].append(dispute)
 
 
-def _units_to_load(event: Event) -> list[str]:
+def units_to_load(event: Event) -> list[str]:
     if event.kind == "memory.recorded" and event.unit_id:
         return [event.unit_id]
     return list(event.facts["units"]) if event.kind == "memory.enriched" else []

@@ -1,5 +1,6 @@
 """The units of one session, as columns that a ranker can work on. A unit is a row; rows are in log order."""
 
+import time
 from collections import defaultdict, deque
 from collections.abc import Callable
 from typing import get_args
@@ -9,7 +10,7 @@ import numpy as np
 from attune_field.index.column import Column, Mask
 from attune_field.index.keywords import KeywordIndex
 from attune_field.index.links import Links
-from attune_field.index.terms import terms
+from attune_field.index.terms import terms, terms_of_unit
 from attune_field.index.traits import repeat_key, traits_of
 from attune_field.index.vectors import VectorIndex
 from attune_field.labels import KeptAs, Label
@@ -21,6 +22,7 @@ NO_ROW = -1
 NO_TASK = 0
 TYPES: tuple[UnitType, ...] = get_args(UnitType)
 
+_ROW_BYTES = 600
 _LATEST = 16
 _TERMS_OF_EACH = 64
 
@@ -79,10 +81,24 @@ class Space:
         self.links = Links()
         self.vectors: VectorIndex | None = None
 
+        self.is_offloaded = False
+        """If so, `keywords` and `vectors` hold only the resident rows. The rest of every row is always here."""
+        self.resident = Column(np.bool_)
+        self.wanted_at = Column(np.float64)
+        """By the monotonic clock."""
+
     def __len__(self) -> int:
         return len(self.ids)
 
-    def add(self, unit: MemoryUnit, kept_as: KeptAs | None = None) -> None:
+    @property
+    def size(self) -> int:
+        return _ROW_BYTES * len(self) + self.text_size
+
+    @property
+    def text_size(self) -> int:
+        return self.keywords.size + (self.vectors.size if self.vectors else 0)
+
+    def add(self, unit: MemoryUnit, kept_as: KeptAs | None = None, *, resident: bool = True) -> None:
         row = self.rows[unit.id] = len(self.ids)
         self.ids.append(unit.id)
         self.epoch.append(unit.epoch)
@@ -101,8 +117,10 @@ class Space:
         self._add_label(Label.of(unit, kept_as))
         self._add_to_task(row, unit.intent.task_id)
         self._add_repeat(row, repeat_key(unit))
-        said = terms(f"{unit.content}\n{unit.intent.purpose}\n{unit.intent.question or ''}")
-        self.keywords.add(said)
+        self.resident.append(resident)
+        self.wanted_at.append(time.monotonic())
+        said = terms_of_unit(unit)
+        self.keywords.add(said, counted=unit.classification == "PUBLIC", kept=resident)
         self.assumptions.add(terms("\n".join(unit.confidence.assumptions if unit.confidence else ())))
         self.latest_terms[unit.source.agent_id].append((row, said[:_TERMS_OF_EACH]))
         for relation in unit.relations:
@@ -118,6 +136,20 @@ class Space:
         if not self.embedded.values[row]:
             self.vectors.add(row, vectors)
             self.embedded.values[row] = True
+
+    def offload(self) -> None:
+        if not self.is_offloaded:
+            self.is_offloaded = True
+            self.keywords.start_tally(self.where(lambda label: label.classification == "PUBLIC"))
+
+    def bring(self, row: int, unit: MemoryUnit) -> None:
+        self.resident.values[row] = True
+        self.keywords.put(row, terms_of_unit(unit))
+
+    def let_go(self, rows: Mask) -> None:
+        self.resident.values[rows] = self.embedded.values[rows] = False
+        self.keywords.let_go(rows)
+        self.vectors = self.vectors and self.vectors.only(~rows)
 
     def is_live(self, row: int) -> bool:
         return bool(self.retired_at.values[row] == self.archived_at.values[row] == NEVER)

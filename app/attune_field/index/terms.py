@@ -6,6 +6,8 @@ from functools import lru_cache
 
 import Stemmer
 
+from attune_protocol.units import MemoryUnit
+
 _stemmer = Stemmer.Stemmer("english")
 
 # Thai, Lao, Myanmar, Khmer, kana, Han and Hangul: scripts whose words are not set off by spaces, or take suffixes.
@@ -27,6 +29,10 @@ _STOP_WORDS = frozenset(
 
 def terms(text: str) -> list[str]:
     return [term for token in _tokens(text) for term, _ in _terms_of(token)]
+
+
+def terms_of_unit(unit: MemoryUnit) -> list[str]:
+    return terms(f"{unit.content}\n{unit.intent.purpose}\n{unit.intent.question or ''}")
 
 
 def spellings(text: str) -> dict[str, str]:

@@ -71,6 +71,25 @@ class VectorIndex:
             self._vectors.codes.values[start : start + 1 + self._pieces.values[row]] = 0
         self._signs.values[np.isin(self._owners.values, list(rows))] = 0
 
+    @property
+    def size(self) -> int:
+        return self._vectors.codes.values.nbytes + self._signs.values.nbytes + self._owners.values.nbytes
+
+    def only(self, kept: Mask) -> "VectorIndex":
+        """A copy without the other rows' vectors."""
+        copy, rows = VectorIndex(self._vectors.codes.values.shape[1]), np.flatnonzero(kept & (self._pieces.values > 0))
+        copy.grow(len(kept))
+        sizes = self._pieces.values[rows] + 1
+        offsets = sizes.cumsum() - sizes
+        places = np.repeat(self._start.values[rows] - offsets, sizes) + np.arange(sizes.sum())
+        copy._start.values[rows], copy._pieces.values[rows] = len(copy._vectors.codes) + offsets, sizes - 1
+        copy._vectors.codes.extend(self._vectors.codes.values[places])
+        copy._vectors.scales.extend(self._vectors.scales.values[places])
+        owned = kept[self._owners.values]
+        copy._signs.extend(self._signs.values[owned])
+        copy._owners.extend(self._owners.values[owned])
+        return copy
+
     def of_content(self, row: int) -> Vectors:
         start = self._start.values[row] + 1
         span = slice(start, start + self._pieces.values[row])

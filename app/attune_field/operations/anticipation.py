@@ -12,7 +12,7 @@ from attune_field.security.scrubbing import mask_credentials
 
 
 def anticipate(node: Node, field: str, message: Any) -> None:
-    index, embedding = node.loaded(field), node.embedding
+    index, embedding = node.residence.loaded(field), node.embedding
     match message:
         case {"session_id": str() | None as session_id, "payload": dict(payload)} if index and embedding:
             authors = [author for space in index.spaces_of([session_id]) for author in space.authors]

@@ -1,10 +1,13 @@
 """ATTUNE: score what is in scope, then give out the best of it that fits."""
 
+from functools import partial
+
 from attune_field.index.follower import FieldIndex
 from attune_field.node import Node
 from attune_field.operations import audit
 from attune_field.operations.access import Actor
 from attune_field.operations.call import Call
+from attune_field.operations.gathering import gather, gather_oldest
 from attune_field.operations.outlook import Outlook, need_of, units_given
 from attune_field.operations.stale_notices import Briefing
 from attune_field.operations.staleness import write_servings
@@ -12,6 +15,7 @@ from attune_field.ranking.budget import pack
 from attune_field.ranking.empathy import at_level
 from attune_field.ranking.groundwork import Groundwork
 from attune_field.ranking.need import Need
+from attune_field.ranking.scoping import in_scope
 from attune_field.ranking.selection import Selector
 from attune_field.security.screening import check_limit
 from attune_field.store import log, tasks
@@ -31,26 +35,35 @@ async def attune(call: Call, payload: AttunePayload) -> AttuneAnswer:
     check_limit("scope.interests", len(scope.interests or ()), node.settings.max_interests)
     index = await call.caller.index()
     actor = await call.actor(index.db, Authority.OBSERVER)
-    outlook = Outlook(index, actor, scope.as_of_epoch, archived=scope.include_archived)
+    look = partial(Outlook, index, actor, scope.as_of_epoch, archived=scope.include_archived)
+    outlook = look()
     authors = {author for view in outlook.views for author in view.authors}
     need = need_of(index, actor, scope).with_hint(payload.context_hint, authors)
-    for view in outlook.views:
+    for view in () if index.offloaded else outlook.views:
         Groundwork.of(need, view)  # While the model is at work on the hint.
     need = await node.embed(need)
     level = scope.empathy_level or actor.agent.empathy_level
     upcoming = await _upcoming(node, index, actor, need) if level >= Level.ANTICIPATORY else []
 
+    since = max(payload.since_epoch or 0, scope.since_epoch or 0)
+    finished = index.board(actor.session_id).finished(outlook.epoch) if scope.temporal_layers else ()
+    count = scope.max_units + (_SPARE_CANDIDATES if scope.max_tokens else 0)
+
+    if index.offloaded:
+        wanted = partial(in_scope, scope=scope, agent_id=actor.id, since=since, finished_tasks=finished)
+        if scope.catch_up:
+            await gather_oldest(index, look().views, wanted)
+        for each in () if scope.catch_up else (need, *upcoming):
+            await gather(node, look, each, wanted, count)
     if node.servings.any_before(index.db.field, index.last_change):
         await write_servings(node, index.db.field)  # Else this answer could lack a notice that is due.
         await index.catch_up(await log.head(index.db))
     await index.catch_up(index.mark)  # Another request may have left it half way through a write.
-    if outlook.mark is not index.mark:
-        outlook = Outlook(index, actor, scope.as_of_epoch, archived=scope.include_archived)
+    if outlook.mark is not index.mark or index.offloaded:
+        outlook = look()
     briefing = Briefing(call, actor, index, scope.max_tokens)
-    since = max(payload.since_epoch or 0, scope.since_epoch or 0)
-    finished = index.board(actor.session_id).finished(outlook.epoch) if scope.temporal_layers else ()
     selector = at_level(level, Selector(node.ranker, need, scope, since, outlook.conflicts_over, finished), upcoming)
-    selection = selector.select(outlook.views, scope.max_units + (_SPARE_CANDIDATES if scope.max_tokens else 0))
+    selection = selector.select(outlook.views, count)
     own = outlook.own_conflicts()
     candidates = await outlook.candidates(selection.picks)
     packed = pack(
@@ -69,8 +82,7 @@ async def attune(call: Call, payload: AttunePayload) -> AttuneAnswer:
     )
 
     given = len(packed.record)
-    has_more = scope.catch_up and given < selection.available
-    reached = max((pick.epoch for pick in selection.picks[:given]), default=since) if has_more else outlook.epoch
+    reached = selection.reached(given, since) if scope.catch_up else None
     return AttuneAnswer(
         record=sorted(packed.record, key=lambda entry: -entry.relevance_score),
         conflicts=packed.conflicts,
@@ -83,8 +95,8 @@ async def attune(call: Call, payload: AttunePayload) -> AttuneAnswer:
             tokens_used=packed.tokens_used + briefing.tokens,
             tokens_budget=scope.max_tokens,
         ),
-        epoch=reached,
-        has_more=has_more if scope.catch_up else None,
+        epoch=outlook.epoch if reached is None else reached,
+        has_more=reached is not None if scope.catch_up else None,
         degraded="Ranked by keyword alone: the embedder is unavailable." if need.vectors is None else None,
     )
 

@@ -9,10 +9,12 @@ from attune_field.conflicts.detector import Clash, Pair
 from attune_field.index.column import Mask
 from attune_field.index.follower import FieldIndex
 from attune_field.index.space import TYPES, Space
+from attune_field.index.terms import terms
 from attune_field.labels import Label
 from attune_field.models.embedder import Vectors
 from attune_field.node import Node
 from attune_field.operations import statuses
+from attune_field.operations.gathering import gather_rivals
 from attune_field.ranking.rivals import rivals
 from attune_field.ranking.view import View
 from attune_field.store import agents, conflicts, units
@@ -20,6 +22,8 @@ from attune_field.store.transaction import Transaction
 from attune_protocol.authority import Authority
 from attune_protocol.conflicts import Conflict
 from attune_protocol.units import RETIRED, MemoryUnit
+
+_TERMS_SEARCHED = 32
 
 
 class Finding(NamedTuple):
@@ -47,6 +51,9 @@ async def pairs_for(
         return []
     later_too = later_too or label.kept_as == "shared"  # They were not compared with it while it was staged.
     alike = await _same_readers(index, label)
+    if index.offloaded:
+        spaces = index.spaces_seen_with(label.session_id, label.kept_as)
+        await gather_rivals(node, index, spaces, vectors, terms(unit.content)[:_TERMS_SEARCHED])
     await index.catch_up(index.mark)
     found: dict[str, float | None] = {}
 
@@ -70,6 +77,7 @@ async def pairs_for_stored(node: Node, index: FieldIndex, unit_id: str, *, later
     stored = (await index.bodies.by_ids([unit_id])).get(unit_id)
     if stored is None or not asserts(stored.unit) or not space.is_live(row):
         return []
+    await index.bring(space, np.array([row]))
     return await pairs_for(node, index, stored.unit, _vectors_of(space, row), later_too=later_too)
 
 

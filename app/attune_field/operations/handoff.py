@@ -1,6 +1,7 @@
 """HANDOFF: offer a task to another agent, which gets the task's context when it accepts."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from attune_field.index.space import TYPES
 from attune_field.operations import audit, task_moves
 from attune_field.operations.call import Call
 from attune_field.operations.coordinate import check_can_work, check_holds, task_of
+from attune_field.operations.gathering import gather
 from attune_field.operations.outlook import Outlook, need_of, units_given
 from attune_field.ranking.budget import pack
 from attune_field.ranking.scoping import of_tasks, open_questions
@@ -25,6 +27,7 @@ from attune_protocol.tasks import Handoff, HandoffAnswer, HandoffPayload
 _BINDING = np.isin(TYPES, ["decision", "constraint", "human_directive"])
 _MOST_ESSENTIAL = 100
 _MOST_OTHERS = 20
+_MOST_GATHERED = 1000
 
 
 async def handoff(call: Call, payload: HandoffPayload) -> HandoffAnswer:
@@ -85,6 +88,9 @@ async def _context(call: Call, accepted: HandoffAnswer, max_tokens: int | None) 
     actor = await call.actor(index.db, Authority.STANDARD)
     scope = Scope(role=actor.agent.role, max_units=_MOST_ESSENTIAL, active_task_id=task.id, include_own=True)
     need = await node.embed(need_of(index, actor, scope).with_hint(task.title, ()))
+    if index.offloaded:
+        in_task = partial(of_tasks, task_ids=[task.id, *need.prerequisites])
+        await gather(node, partial(Outlook, index, actor, accepted.epoch), need, in_task, _MOST_GATHERED)
     await index.catch_up(index.mark)
     outlook = Outlook(index, actor, accepted.epoch)
 

@@ -103,6 +103,8 @@ async def _judge(subscriber: Subscriber, need: Need, index: FieldIndex, event: E
     stale = stale_for(actor, index, event) if event.kind == "context.stale" else None
     if (own and event.kind == "memory.recorded") or (event.kind == "context.stale" and not stale):
         return None
+    for space, row in places:
+        await index.bring(space, np.array([row]))
     score = max(_score(subscriber, need, space, row, event.epoch) for space, row in places)
     addressed = own or bool(stale)
     return _Verdict(

@@ -7,7 +7,7 @@ from dataclasses import replace
 from attune_field.operations import archive, audit, statuses
 from attune_field.operations.access import Actor
 from attune_field.security.eraser import Eraser
-from attune_field.store import conflicts, entries, receipts, relations, sessions, shelf, tasks, units
+from attune_field.store import candidates, conflicts, entries, receipts, relations, sessions, shelf, tasks, units
 from attune_field.store.transaction import Transaction
 from attune_protocol.compaction import ERASED
 from attune_protocol.conflicts import UNRESOLVED, Conflict, Resolution
@@ -25,6 +25,7 @@ async def purge(
     doomed = {unit_id: each.unit for unit_id, each in (await units.by_ids(tx, {*unit_ids, *summaries})).items()}
     erased = await shelf.erase(tx, doomed, reason)
     await entries.erase(tx, doomed)
+    await candidates.erase(tx, doomed)
     audit.note(tx, actor, "erase", doomed.values())
     for unit in doomed.values():
         tx.log("memory.purged", agent_id=actor.id, session_id=unit.source.session_id, unit_id=unit.id)

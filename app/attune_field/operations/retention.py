@@ -7,6 +7,7 @@ from functools import partial
 from attune_field.node import Node
 from attune_field.operations.access import OWN_PREFIX, Actor
 from attune_field.operations.compact import Job
+from attune_field.operations.duty import alone
 from attune_field.settings import RetentionRule, Settings
 from attune_field.store import sessions, shelf
 from attune_field.store.agents import Agent
@@ -20,10 +21,13 @@ KEEPER = Actor(Agent(f"{OWN_PREFIX}retention", 0, "", "retention", [], Authority
 
 
 async def apply_retention(node: Node) -> None:
-    for rule in node.settings.retention:
-        for field in await node.store.fields():
+    async def apply_all(field: str) -> None:
+        for rule in node.settings.retention:
             if rule.field in (None, field):
                 await _apply(node, field, rule)
+
+    for field in await node.store.fields() if node.settings.retention else ():
+        await alone(node, field, "retention", partial(apply_all, field))
 
 
 def retention_days(settings: Settings, field: str, unit: MemoryUnit) -> float | None:

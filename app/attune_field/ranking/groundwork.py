@@ -51,7 +51,7 @@ def _own_work(agent_id: str, view: View) -> OwnWork | None:
     written[NO_TASK] = 0
     terms = space.keywords.rare(sorted(set[str]().union(*latest.values())), view.filter, _RARE)
     postings = space.keywords.find(terms, view.filter)
-    worth = rarity(view, postings, len(terms)) / math.log(view.count + 2)
+    worth = rarity(view, postings, terms) / math.log(view.count + 2)
     shared = np.zeros(len(space), np.float32)
     np.add.at(shared, postings.rows, worth[postings.terms])
     gists = Probes(space.vectors.gists(np.array(list(latest)))) if space.vectors else None

@@ -14,8 +14,10 @@ _K1 = 1.2
 _B = 0.6
 
 
-def rarity(view: View, postings: Postings, terms: int) -> Scores:
-    holders = np.bincount(postings.terms, minlength=terms)
+def rarity(view: View, postings: Postings, terms: Sequence[str]) -> Scores:
+    holders = np.bincount(postings.terms, minlength=len(terms))
+    if view.space.is_offloaded:
+        holders = np.maximum(holders, [view.space.keywords.holders(term) for term in terms])
     rarities: Scores = np.log1p((view.count + 1) / (holders + 1), dtype=np.float32)
     return rarities
 
@@ -24,7 +26,7 @@ class KeywordMatch:
     def __init__(self, view: View, terms: Sequence[str]) -> None:
         self._view, self.terms = view, terms
         self.postings = places, rows, counts = view.space.keywords.find(terms, view.filter)
-        self.rarity = rarity(view, self.postings, len(terms))
+        self.rarity = rarity(view, self.postings, terms)
         self.shares: Scores = self.rarity / (self.rarity.sum() or 1)
         lengths, times = view.space.keywords.lengths.values, counts.astype(np.float32)
         damping = _K1 * (1 - _B) + (_K1 * _B / view.mean_length) * lengths[rows]

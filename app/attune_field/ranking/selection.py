@@ -13,6 +13,7 @@ from attune_field.ranking.ranker import Explanation, Ranker, Ranking
 from attune_field.ranking.scoping import fold_repeats, in_scope
 from attune_field.ranking.view import View
 from attune_protocol.attunement import Scope
+from attune_protocol.wire import MAX_EPOCH
 
 _CONSTRAINT, _DIRECTIVE = TYPES.index("constraint"), TYPES.index("human_directive")
 _CONSTRAINT_BEARS = 0.5
@@ -36,6 +37,16 @@ class Selection:
     """The best first, or with `catch_up` the oldest."""
     available: int = 0
     """How many passed the threshold. In a large space, of those that were scored."""
+    passed: int = 0
+    """With `catch_up`: how many of those that were looked at are to be given."""
+    horizon: int | None = None
+    """With `catch_up` in a field that is offloaded: the epoch after which units are yet to be looked at."""
+
+    def reached(self, given: int, since: int) -> int | None:
+        """The epoch up to which the first `given` picks have caught up, or None if no unit is left after them."""
+        if given < self.passed:
+            return max((pick.epoch for pick in self.picks[:given]), default=since)
+        return self.horizon
 
 
 @dataclass(frozen=True)
@@ -55,7 +66,8 @@ class Selector:
             (self._oldest if self.scope.catch_up else self._best)(view, count, selection)
         selection.picks.sort(key=lambda pick: pick.epoch if self.scope.catch_up else (-pick.score, -pick.epoch))
         if self.scope.catch_up:
-            del selection.picks[count:]
+            horizon = MAX_EPOCH if selection.horizon is None else selection.horizon
+            selection.picks = [pick for pick in selection.picks[:count] if pick.epoch <= horizon]
         return selection
 
     def _wanted(self, view: View) -> Mask:
@@ -65,21 +77,25 @@ class Selector:
     def _best(self, view: View, count: int, selection: Selection) -> None:
         mask = self._wanted(view)
         repeats = fold_repeats(view, mask, self.contested)
-        if not len(rows := np.flatnonzero(mask)):
+        wanted = int(np.count_nonzero(mask))
+        if not len(rows := np.flatnonzero(mask & view.space.resident.values if view.space.is_offloaded else mask)):
             return
         ranking = self.ranker.rank(self.need, view, rows, count)
         scores, passed = self._passed(ranking)
         order = passed[np.lexsort((-passed, -scores[passed]))]
         binding = self._binding(view, ranking)
         places = [*order[:count].tolist(), *order[count:][binding[order[count:]]][: max(1, count // 3)].tolist()]
-        selection.available += len(passed) if self.scope.relevance_threshold else len(rows)
+        selection.available += len(passed) if self.scope.relevance_threshold else wanted
         for place, pick in zip(places, _picks(view, ranking, scores, places), strict=True):
             selection.picks.append(pick._replace(repeats=repeats.get(ranking.rows[place], 1), binding=binding[place]))
 
     def _oldest(self, view: View, count: int, selection: Selection) -> None:
         rows, arrived = np.flatnonzero(self._wanted(view)), view.space.arrived.values
         rows = rows[np.argsort(arrived[rows], kind="stable")]
-        found = 0
+        found, wanted = 0, len(rows)
+        if len(absent := np.flatnonzero(~view.space.resident.values[rows])):
+            selection.horizon = min(int(arrived[rows[absent[0]]]) - 1, selection.horizon or MAX_EPOCH)
+            rows = rows[: absent[0]]
         for start in range(0, len(rows), _STRETCH):
             ranking = self.ranker.rank(self.need, view, np.sort(rows[start : start + _STRETCH]))
             scores, passed = self._passed(ranking)
@@ -87,7 +103,8 @@ class Selector:
             selection.picks += _picks(view, ranking, scores, passed[: count - found].tolist())
             if (found := found + len(passed)) > count:
                 break
-        selection.available += found if self.scope.relevance_threshold else len(rows)
+        selection.passed += found
+        selection.available += found if self.scope.relevance_threshold else wanted
 
     def _passed(self, ranking: Ranking) -> tuple[Scores, Rows]:
         scores = rounded(ranking.scores)

@@ -7,8 +7,10 @@ import numpy as np
 from attune_field.index.column import Mask, Rows, largest
 from attune_field.index.space import NO_ROW, TYPES
 from attune_field.ranking.match import Matcher
+from attune_field.ranking.need import Need
 from attune_field.ranking.scene import neighbours_of
 from attune_field.ranking.scoping import of_tasks
+from attune_field.ranking.view import View
 
 SCORED_WHOLE = 1000
 """Up to so many rows are all scored."""
@@ -26,17 +28,17 @@ def shortlist(matcher: Matcher, rows: Rows, best: int) -> Rows:
     seeds = _best_matches(matcher, view.live, count)
     around = neighbours_of(view, seeds)
     found = [seeds, around[around != NO_ROW], view.space.links.ties(view.mask_of(seeds), asked).far, rows[-best:]]
-    for among in _narrower(matcher, asked):
+    for among in narrower(matcher.need, view, asked):
         found.append(_best_matches(matcher, among, count))
-    return np.flatnonzero(view.mask_of(np.concatenate([*found, _rules(matcher, asked)[-_LEAST:]])) & asked)
+    return np.flatnonzero(view.mask_of(np.concatenate([*found, rules(matcher.need, view, asked)[-_LEAST:]])) & asked)
 
 
-def _narrower(matcher: Matcher, asked: Mask) -> list[Mask]:
+def narrower(need: Need, view: View, asked: Mask) -> list[Mask]:
     """Sets of rows whose best must be heard, even if the space as a whole has many better matches."""
-    need, space = matcher.need, matcher.view.space
-    sets = [asked] if 2 * np.count_nonzero(asked) < matcher.view.count else []
+    space = view.space
+    sets = [asked] if 2 * np.count_nonzero(asked) < view.count else []
     if need.task_id:
-        sets.append(asked & of_tasks(matcher.view, [need.task_id, *need.prerequisites]))
+        sets.append(asked & of_tasks(view, [need.task_id, *need.prerequisites]))
     if need.authors:
         sets.append(asked & space.where(lambda label: label.author in need.authors))
     if need.period:
@@ -44,13 +46,13 @@ def _narrower(matcher: Matcher, asked: Mask) -> list[Mask]:
     return sets
 
 
-def _rules(matcher: Matcher, asked: Mask) -> Rows:
+def rules(need: Need, view: View, asked: Mask) -> Rows:
     """Directives, and the constraints of the active task."""
-    space = matcher.view.space
-    rules = space.type.values == TYPES.index("human_directive")
-    if (task := space.tasks.get(matcher.need.task_id)) and matcher.need.task_id:
-        rules |= (space.type.values == TYPES.index("constraint")) & (space.task.values == task)
-    return np.flatnonzero(rules & asked)
+    space = view.space
+    found = space.type.values == TYPES.index("human_directive")
+    if (task := space.tasks.get(need.task_id)) and need.task_id:
+        found |= (space.type.values == TYPES.index("constraint")) & (space.task.values == task)
+    return np.flatnonzero(found & asked)
 
 
 def _best_matches(matcher: Matcher, among: Mask, count: int) -> Rows:

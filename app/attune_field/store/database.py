@@ -2,7 +2,7 @@
 
 import logging
 import sqlite3
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,6 +33,7 @@ _DISK_FULL = "53100"
 class Database:
     reader: AsyncEngine
     writer: AsyncEngine
+    connect: Callable[[], Awaitable[Any]] | None = None
 
     @classmethod
     def of(cls, settings: Settings) -> "Database":
@@ -70,6 +71,17 @@ class Database:
                     yield connection
                 finally:
                     await connection.exec_driver_sql("ROLLBACK")
+
+    @asynccontextmanager
+    async def direct(self) -> AsyncIterator[Any]:
+        """A connection to Postgres outside the pools, for listening and for work that takes long."""
+        assert self.connect
+        with _protocol_errors():
+            connection = await self.connect()
+            try:
+                yield connection
+            finally:
+                connection.terminate()
 
     async def scrub(self, *, thorough: bool = True) -> None:
         """Leave nothing that was erased in SQLite's log of writes, nor if `thorough` in the slack of a page."""
@@ -119,6 +131,7 @@ def _postgres(url: str, pool_size: int) -> Database:
     return Database(
         reader=_engine("postgresql+asyncpg://", readers, async_creator=connect, isolation_level="AUTOCOMMIT"),
         writer=_engine("postgresql+asyncpg://", writers, async_creator=connect),
+        connect=connect,
     )
 
 

@@ -62,6 +62,15 @@ class Store:
         Writes that queue up share a transaction, in order. `work` may be run again after a rollback,
         so it must change nothing but the transaction. `message` is the receipt that it will look for.
         """
+        return await self._enqueue(field, work, message)
+
+    def write_soon(self, field: str, work: Callable[[Transaction], Awaitable[None]]) -> None:
+        """For a write that nobody waits for, and that may be lost."""
+        self._enqueue(field, work, None).cancel()
+
+    def _enqueue(
+        self, field: str, work: Callable[[Transaction], Awaitable[T]], message: MessageKey | None
+    ) -> asyncio.Future[T]:
         outcome: asyncio.Future[T] = asyncio.get_running_loop().create_future()
         if field not in self._queues:
             self._queues[field] = deque()
@@ -69,7 +78,7 @@ class Store:
             self._drains.add(drain)
             drain.add_done_callback(self._drains.discard)
         self._queues[field].append(_Write(work, message, outcome))
-        return await outcome
+        return outcome
 
     async def create_field(self, field: str) -> None:
         """Its log starts from a random hash, so that no cursor of another log fits it."""

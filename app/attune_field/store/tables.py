@@ -227,6 +227,20 @@ relations = Table(
 
 unchecked = Table("unchecked", metadata, _key("field"), _key("position", BigInteger), _key("unit_id"))
 
+duties = Table("duties", metadata, _key("field"), _key("name"), _required("holder"), _required("until", Double))
+
+offloads = Table(
+    "offloads",
+    metadata,
+    _key("field"),
+    _required("model"),
+    _required("bits", Integer),
+    _required("position", BigInteger),
+    _required("epoch", BigInteger),
+    _required("hash"),
+    _required("ready", Boolean),
+)
+
 served = Table(
     "served",
     metadata,

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any, Self
 
-from sqlalchemy import Executable, RowMapping, Table, bindparam, insert, select, update
+from sqlalchemy import Executable, RowMapping, Table, bindparam, func, insert, select, update
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -20,6 +20,9 @@ from attune_protocol.wire import MAX_EPOCH
 # Positions come from this locked row, not from a sequence. With a sequence, position 2 can be
 # visible before 1 commits, and whoever follows the log then loses 1 for good.
 _LOCK = select(fields.c.position, fields.c.epoch, fields.c.hash).where(in_field(fields)).with_for_update()
+# A node that freezes or is cut off while it holds the lock must not stop the others for good.
+_GUARD = func.set_config("idle_in_transaction_session_timeout", "15s", True)
+_GUARDED_LOCK = _LOCK.add_columns(_GUARD)
 _SAVE = update(fields).where(in_field(fields))
 
 
@@ -54,7 +57,8 @@ class Transaction(Reader):
 
     @classmethod
     async def begin(cls, connection: AsyncConnection, vault: Vault, field: str) -> Self:
-        position, epoch, last_hash = (await connection.execute(_LOCK, {"this_field": field})).one()
+        lock = _GUARDED_LOCK if connection.dialect.name == "postgresql" else _LOCK
+        position, epoch, last_hash, *_ = (await connection.execute(lock, {"this_field": field})).one()
         return cls(connection, vault, field, position, epoch, last_hash)
 
     async def finish(self) -> None:

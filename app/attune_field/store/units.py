@@ -6,14 +6,15 @@ import logging
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, FromClause, RowMapping, bindparam, func, or_, select, true, update
+from sqlalchemy import ColumnElement, FromClause, RowMapping, bindparam, exists, func, or_, select, true, update
 
 from attune_field.cipher import Undecryptable
 from attune_field.labels import KeptAs, Label
 from attune_field.store import secrecy
+from attune_field.store.database import Database
 from attune_field.store.reader import Reader, in_field, in_lots
 from attune_field.store.secrecy import Cover
-from attune_field.store.tables import units
+from attune_field.store.tables import fields, units
 from attune_field.store.transaction import Transaction
 from attune_protocol.units import MemoryUnit, UnitStatus
 
@@ -104,6 +105,10 @@ async def page(
     return await _stored(db, await db.all(statement.order_by(units.c.position).limit(limit)))
 
 
+async def count(db: Reader) -> int:
+    return await db.number(select(func.count()).where(in_field(units)))
+
+
 async def count_by_label(db: Reader, sessions: Sequence[str | None] | None) -> dict[Label, int]:
     columns = [units.c[name] for name in Label._fields]
     statement = select(*columns, func.count().label("count")).group_by(*columns)
@@ -144,6 +149,13 @@ async def set_class(tx: Transaction, stored: StoredUnit, salt: str) -> None:
 async def unembedded(db: Reader, model: str, after: int, limit: int) -> list[StoredUnit]:
     statement = _PLAIN.where(_OTHER_EMBEDDER, units.c.position > after).order_by(units.c.position).limit(limit)
     return await _stored(db, await db.all(statement, model=model))
+
+
+async def fields_unembedded(database: Database, model: str) -> list[str]:
+    """Those with any unit that lacks this model's vectors."""
+    theirs = (units.c.field == fields.c.field) & (units.c.status != PURGED)
+    lacking = (exists().where(theirs, other) for other in (units.c.embedder < model, units.c.embedder > model))
+    return list((await database.query(select(fields.c.field).where(or_(*lacking)))).scalars())
 
 
 async def count_unembedded(db: Reader, model: str | None) -> int:

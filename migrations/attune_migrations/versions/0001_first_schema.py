@@ -263,3 +263,22 @@ def upgrade() -> None:
     op.create_index(
         "events_of_access", "events", ["field", "position"], postgresql_where=is_access, sqlite_where=is_access
     )
+    op.create_table(
+        "duties",
+        sa.Column("field", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("holder", sa.Text(), nullable=False),
+        sa.Column("until", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("field", "name"),
+    )
+    op.create_table(
+        "offloads",
+        sa.Column("field", sa.Text(), nullable=False),
+        sa.Column("model", sa.Text(), nullable=False),
+        sa.Column("bits", sa.Integer(), nullable=False),
+        sa.Column("position", sa.BigInteger(), nullable=False),
+        sa.Column("epoch", sa.BigInteger(), nullable=False),
+        sa.Column("hash", sa.Text(), nullable=False),
+        sa.Column("ready", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("field"),
+    )

@@ -1,0 +1,63 @@
+"""Fill a database through the store itself, with synthetic vectors: embedding a million units would take hours."""
+
+import sys
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from attune_field.models.embedder import Embedder, normalise
+from attune_field.operations.access import Actor
+from attune_field.operations.new_units import Embedded, new_unit, put
+from attune_field.settings import Settings
+from attune_field.store import units
+from attune_field.store.agents import Agent
+from attune_field.store.migrate import migrate
+from attune_field.store.store import Store
+from attune_field.store.transaction import Transaction
+from attune_protocol.administration import DEFAULT_FIELD
+from attune_protocol.record import RecordPayload
+from benchmarks.speed.corpus import Corpus, Unit
+
+_REAL = 4000
+_NOISE = 0.03
+_BATCH = 2000
+
+
+class Seeder:
+    """A unit's vectors are the real ones of some other unit, with noise. So they cluster as real ones do."""
+
+    def __init__(self, corpus: Corpus, embedder: Embedder) -> None:
+        self._corpus, self._model, self._random = corpus, embedder.name, np.random.default_rng(0)
+        real = corpus.units(0, _REAL)
+        self._real = np.stack(
+            [embedder.embed([each.purpose for each in real]), embedder.embed([each.content for each in real])], axis=1
+        )
+        self._latest_of_task: dict[str, str] = {}
+
+    async def fill(self, database_url: str, count: int) -> None:
+        """Goes on from what the database holds."""
+        with TemporaryDirectory() as folder:
+            store = Store(Settings(database_url=database_url, data_dir=Path(folder)))
+            await migrate(store.database)
+            await store.create_field(DEFAULT_FIELD)
+            self._latest_of_task.clear()
+            for start in range(await units.count(store.read(DEFAULT_FIELD)), count, _BATCH):
+                await store.write(
+                    DEFAULT_FIELD, partial(self._write, self._corpus.units(start, min(start + _BATCH, count)))
+                )
+                if start % (25 * _BATCH) == 0:
+                    print(f"Seeding: {start:,} of {count:,} units", file=sys.stderr, flush=True)
+            await store.close()
+
+    async def _write(self, batch: list[Unit], tx: Transaction) -> None:
+        vectors = self._real[self._random.integers(_REAL, size=len(batch))]
+        vectors = vectors + _NOISE * self._random.standard_normal(vectors.shape, np.float32)
+        for each, own in zip(batch, vectors, strict=True):
+            target = self._latest_of_task.get(each.task)
+            payload = RecordPayload.model_validate(each.payload(target))
+            actor = Actor(Agent(each.agent.id, 0, "", each.agent.role, [], 6))
+            unit = new_unit(actor, payload, tx.tick())
+            put(tx, actor, unit, Embedded(self._model, normalise(own).astype("<f2").tobytes()), [target or ""])
+            self._latest_of_task[each.task] = unit.id
