@@ -11,8 +11,7 @@ from uuid import uuid4
 
 from attune_field.models.embedder import Embedder
 from benchmarks.speed.corpus import Question, Unit
-from benchmarks.speed.field import RESULTS
-from benchmarks.speed.postgres import Unavailable
+from benchmarks.speed.field import RESULTS, Unavailable
 
 _TEAM = "team"
 

@@ -145,7 +145,7 @@ class Entry(EntryState):
     metadata: dict[str, JsonValue]
     status: UnitStatus
     score: float | None = Field(default=None, exclude_if=absent)
-    """In a search with a query: from 0 to 1, as in ATTUNE."""
+    """In a search with a query: from 0 to 1."""
 
 
 class Naming(Repeatable):

@@ -8,10 +8,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import httpx
 import pytest
 
-from tests.support.client import given
+from tests.support.client import Client, given
 from tests.support.field import FieldProcess
+from tests.support.nginx import Nginx, find_nginx
+from tests.support.streams import TRANSPORTS, open_stream
 
 ROOT = Path(__file__).parents[2]
 SECRETS = {"ATTUNE_OPERATOR_TOKEN": "9f2c" * 16, "POSTGRES_PASSWORD": "p@ss:w/rd?#%41 &$HOME"}
@@ -51,9 +54,16 @@ def compose():
 def configure(compose, tmp_path):
     """Run `compose config` on a .env file of these settings, written as the docs say."""
 
-    def run(settings):
+    def run(settings, *files):
         (tmp_path / ".env").write_text("".join(f"{name}='{value}'\n" for name, value in settings.items()))
-        arguments = ["--env-file", tmp_path / ".env", "config", "--format", "json"]
+        arguments = [
+            *(f"--file={name}" for name in files),
+            "--env-file",
+            tmp_path / ".env",
+            "config",
+            "--format",
+            "json",
+        ]
         env = {name: value for name, value in os.environ.items() if name not in SECRETS}
         return subprocess.run([*compose, *arguments], cwd=ROOT, env=env, capture_output=True, text=True)
 
@@ -105,3 +115,30 @@ def test_the_images_commands_work_natively_on_composes_settings(services, postgr
         made = field.register("writer").record()
         assert given(field.register("reader").attune()) == [made]
     assert not container.healthy()
+
+
+def test_in_a_cluster_only_the_proxy_is_published(configure):
+    done = configure(SECRETS, "docker-compose.yml", "deploy/cluster.yml")
+    services = json.loads(done.stdout)["services"]
+    assert [name for name, service in services.items() if service.get("ports")] == ["proxy"]
+    assert services["field"]["deploy"]["replicas"] == 3
+    assert Path(services["proxy"]["volumes"][0]["source"]).is_file()
+
+
+def test_the_proxy_carries_requests_and_streams_and_outlives_a_node(tmp_path, postgres_url):
+    program, env = find_nginx() or pytest.skip("nginx is not installed"), {"ATTUNE_OPERATOR_TOKEN": "9f2c" * 16}
+    with (
+        FieldProcess(tmp_path / "a", postgres_url, env=env) as a,
+        FieldProcess(tmp_path / "b", postgres_url, env=env) as b,
+        Nginx(program, tmp_path / "proxy", [a, b]) as proxy,
+        httpx.Client(base_url=proxy.url, timeout=60, trust_env=False) as http,
+    ):
+        field = Client(http, a.token)
+        writer, subscription = field.register("writer"), field.register("reader").subscribe("memory.recorded")
+        assert subscription["sse_url"].startswith(proxy.url)
+        for transport in TRANSPORTS:
+            with open_stream(transport, field, subscription) as stream:
+                assert stream.until(writer.record())
+        a.kill()
+        made = [writer.record(f"Crate {n} has arrived.") for n in range(4)]
+        assert set(made) <= set(given(field.agent("reader").attune()))

@@ -18,7 +18,7 @@ FACTS = {
     "The payment gateway times out after 30 seconds.": "how long until a checkout call gives up",
     "Our Lisbon office closes for the whole of August.": "summer holiday in Portugal",
     "Part ZX-4410 is on back order.": "ZX-4410",
-    "Otters were seen near the cooling intake.": "wildlife at the plant",
+    "Otters were seen near the cooling intake.": "river animals at the water inlet",
 }
 
 

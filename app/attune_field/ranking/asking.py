@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from attune_field.index.column import Mask
+from attune_field.index.column import Mask, Rows, Scores
 from attune_field.ranking.match import Match, Matcher
 from attune_field.ranking.need import Need
 from attune_field.ranking.view import View
@@ -11,9 +11,21 @@ SQUARELY = 0.35
 LOOSELY = 0.18
 """How near in meaning a unit must be, or how much of the hint's words it must hold."""
 
+_BY_TITLE = 0.8
+_BY_WORDS = 0.7
+_ALL_OR_LITTLE = 3
+
 
 def asked_for(need: Need, view: View, among: Mask, least: float) -> Mask:
     if not need.hint or not len(rows := np.flatnonzero(among)):
         return np.zeros_like(among)
     match = Match(Matcher(need, view), rows, leading=True)
     return view.mask_of(rows[np.maximum(match.content[0], match.keywords[0]) >= least])
+
+
+def likeness(need: Need, view: View, rows: Rows) -> Scores:
+    """For a search, where only the query counts. Holding all its words tells a lot, and one of several very little."""
+    match = Match(Matcher(need, view), rows, leading=True)
+    meaning, words = np.maximum(match.content[0], _BY_TITLE * match.intent[0]), np.minimum(match.keywords[0], 1)
+    scores: Scores = np.maximum(meaning, 0) + (1 - meaning) * _BY_WORDS * words**_ALL_OR_LITTLE
+    return scores

@@ -1,7 +1,6 @@
-"""Find entries: by what they mean and say, with ATTUNE's ranker, or else the newest first."""
+"""Find entries: by what they mean and say, or else the newest first."""
 
 import time
-from dataclasses import replace
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from attune_field.operations.memory.errand import Errand, hash_of
 from attune_field.operations.memory.kept import load
 from attune_field.operations.paging import position_in
 from attune_field.operations.reads import show_statuses
-from attune_field.ranking.asking import LOOSELY, asked_for
+from attune_field.ranking.asking import LOOSELY, asked_for, likeness
 from attune_field.ranking.need import Need
 from attune_field.ranking.selection import rounded
 from attune_field.ranking.view import View
@@ -27,8 +26,7 @@ _Found = dict[str, float | None]
 async def search(errand: Errand, request: Search) -> EntryPage:
     node, actor = errand.node, errand.actor
     actor.require(Authority.OBSERVER, "searching")
-    # With no agent's id, so that what the caller has stored lately does not colour the answer.
-    need = replace(Need.of("", "", ()).with_hint(request.query, ()), recency_weight=0)
+    need = Need.of("", "", ()).with_hint(request.query, ())
     need = await node.embed(need) if need.hint else need
     index = await errand.caller.index()
     staged = await entries.in_stages(errand.db, request.stages) if request.stages else None
@@ -41,7 +39,7 @@ async def search(errand: Errand, request: Search) -> EntryPage:
     view = View(index.spaces[LIBRARY], actor.viewer.sees, index.mark.epoch)
     wanted, next_cursor = _wanted(view, request, staged) & ~_mask_of(view, expired), None
     if need.hint:
-        found = _best(errand, need, view, wanted, keyed, request.limit)
+        found = _best(need, view, wanted, keyed, request.limit)
     else:
         rows = np.flatnonzero(wanted[: position_in(request.cursor) or None])[::-1]
         found = dict.fromkeys(view.space.ids[row] for row in rows[: request.limit])
@@ -68,14 +66,13 @@ def _wanted(view: View, request: Search, staged: list[str] | None) -> Mask:
     return wanted if staged is None else wanted & _mask_of(view, staged)
 
 
-def _best(errand: Errand, need: Need, view: View, wanted: Mask, keyed: list[str], limit: int) -> _Found:
+def _best(need: Need, view: View, wanted: Mask, keyed: list[str], limit: int) -> _Found:
     """An entry whose key is the query comes first."""
     exact = {view.space.ids[row]: 1.0 for row in np.flatnonzero(wanted & _mask_of(view, keyed))}
     if not len(rows := np.flatnonzero(asked_for(need, view, wanted, LOOSELY))):
         return dict(exact)
-    ranking = errand.node.ranker.rank(need, view, rows, limit)
-    best, scores = np.argsort(-ranking.scores, kind="stable")[:limit], rounded(ranking.scores)
-    ranked = {view.space.ids[ranking.rows[place]]: float(scores[place]) for place in best}
+    scores = rounded(likeness(need, view, rows))
+    ranked = {view.space.ids[rows[place]]: float(scores[place]) for place in np.argsort(-scores, kind="stable")[:limit]}
     return dict(list((exact | ranked | exact).items())[:limit])
 
 
