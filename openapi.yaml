@@ -12,7 +12,7 @@ paths:
       tags:
       - operations
       summary: Record many units
-      description: Each message is accepted or refused by itself, under the rules of RECORD.
+      description: Each message is accepted or refused by itself, under the rules of RECORD, and counts against a rate limit.
       operationId: record_batch
       requestBody:
         content:
@@ -71,6 +71,12 @@ paths:
                 $ref: '#/components/schemas/ErrorBody'
         '422':
           description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '429':
+          description: '`RATE_LIMITED`'
           content:
             application/json:
               schema:
@@ -193,6 +199,12 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorBody'
+        '429':
+          description: '`RATE_LIMITED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
         '500':
           description: '`EPOCH_OVERFLOW`, `INTERNAL_ERROR`'
           content:
@@ -285,6 +297,12 @@ paths:
                 $ref: '#/components/schemas/ErrorBody'
         '422':
           description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '429':
+          description: '`RATE_LIMITED`'
           content:
             application/json:
               schema:
@@ -388,6 +406,12 @@ paths:
                 $ref: '#/components/schemas/ErrorBody'
         '422':
           description: '`INVALID_CONFIDENCE`, `INVALID_PAYLOAD`, `INVALID_TYPE`, `MISSING_CONFIDENCE`, `MISSING_INTENT`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '429':
+          description: '`RATE_LIMITED`'
           content:
             application/json:
               schema:
@@ -522,6 +546,12 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorBody'
+        '429':
+          description: '`RATE_LIMITED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
         '500':
           description: '`INTERNAL_ERROR`'
           content:
@@ -612,6 +642,12 @@ paths:
                 $ref: '#/components/schemas/ErrorBody'
         '422':
           description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '429':
+          description: '`RATE_LIMITED`'
           content:
             application/json:
               schema:
@@ -733,6 +769,12 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorBody'
+        '429':
+          description: '`RATE_LIMITED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
         '500':
           description: '`EPOCH_OVERFLOW`, `INTERNAL_ERROR`'
           content:
@@ -833,6 +875,12 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorBody'
+        '429':
+          description: '`RATE_LIMITED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
         '500':
           description: '`EPOCH_OVERFLOW`, `INTERNAL_ERROR`'
           content:
@@ -928,6 +976,12 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorBody'
+        '429':
+          description: '`RATE_LIMITED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
         '500':
           description: '`INTERNAL_ERROR`'
           content:
@@ -1017,6 +1071,12 @@ paths:
                 $ref: '#/components/schemas/ErrorBody'
         '422':
           description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '429':
+          description: '`RATE_LIMITED`'
           content:
             application/json:
               schema:
@@ -1121,6 +1181,12 @@ paths:
                 $ref: '#/components/schemas/ErrorBody'
         '422':
           description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '429':
+          description: '`RATE_LIMITED`'
           content:
             application/json:
               schema:
@@ -1243,6 +1309,12 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorBody'
+        '429':
+          description: '`RATE_LIMITED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
         '500':
           description: '`EPOCH_OVERFLOW`, `INTERNAL_ERROR`'
           content:
@@ -1355,6 +1427,12 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorBody'
+        '429':
+          description: '`RATE_LIMITED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
         '500':
           description: '`EPOCH_OVERFLOW`, `INTERNAL_ERROR`'
           content:
@@ -1434,6 +1512,12 @@ paths:
                 $ref: '#/components/schemas/ErrorBody'
         '422':
           description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '429':
+          description: '`RATE_LIMITED`'
           content:
             application/json:
               schema:
@@ -1540,6 +1624,12 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorBody'
+        '429':
+          description: '`RATE_LIMITED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
         '500':
           description: '`INTERNAL_ERROR`'
           content:
@@ -1642,6 +1732,12 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorBody'
+        '429':
+          description: '`RATE_LIMITED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
         '500':
           description: '`INTERNAL_ERROR`'
           content:
@@ -1734,6 +1830,12 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorBody'
+        '429':
+          description: '`RATE_LIMITED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
         '500':
           description: '`INTERNAL_ERROR`'
           content:
@@ -1807,6 +1909,12 @@ paths:
                 $ref: '#/components/schemas/ErrorBody'
         '422':
           description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '429':
+          description: '`RATE_LIMITED`'
           content:
             application/json:
               schema:
@@ -1965,6 +2073,12 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorBody'
+        '429':
+          description: '`RATE_LIMITED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
         '500':
           description: '`INTERNAL_ERROR`'
           content:
@@ -2068,6 +2182,12 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorBody'
+        '429':
+          description: '`RATE_LIMITED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
         '500':
           description: '`INTERNAL_ERROR`'
           content:
@@ -2141,6 +2261,12 @@ paths:
                 $ref: '#/components/schemas/ErrorBody'
         '422':
           description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '429':
+          description: '`RATE_LIMITED`'
           content:
             application/json:
               schema:
@@ -2293,6 +2419,12 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorBody'
+        '429':
+          description: '`RATE_LIMITED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
         '500':
           description: '`INTERNAL_ERROR`'
           content:
@@ -2358,6 +2490,12 @@ paths:
                 $ref: '#/components/schemas/ErrorBody'
         '422':
           description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '429':
+          description: '`RATE_LIMITED`'
           content:
             application/json:
               schema:
@@ -2437,6 +2575,12 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorBody'
+        '429':
+          description: '`RATE_LIMITED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
         '500':
           description: '`EPOCH_OVERFLOW`, `INTERNAL_ERROR`'
           content:
@@ -2508,6 +2652,12 @@ paths:
                 $ref: '#/components/schemas/ErrorBody'
         '422':
           description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '429':
+          description: '`RATE_LIMITED`'
           content:
             application/json:
               schema:
@@ -2587,6 +2737,12 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorBody'
+        '429':
+          description: '`RATE_LIMITED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
         '500':
           description: '`EPOCH_OVERFLOW`, `INTERNAL_ERROR`'
           content:
@@ -2658,6 +2814,12 @@ paths:
                 $ref: '#/components/schemas/ErrorBody'
         '422':
           description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '429':
+          description: '`RATE_LIMITED`'
           content:
             application/json:
               schema:
@@ -2737,6 +2899,12 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorBody'
+        '429':
+          description: '`RATE_LIMITED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
         '500':
           description: '`EPOCH_OVERFLOW`, `INTERNAL_ERROR`'
           content:
@@ -2808,6 +2976,12 @@ paths:
                 $ref: '#/components/schemas/ErrorBody'
         '422':
           description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '429':
+          description: '`RATE_LIMITED`'
           content:
             application/json:
               schema:
@@ -2893,6 +3067,12 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorBody'
+        '429':
+          description: '`RATE_LIMITED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
         '500':
           description: '`EPOCH_OVERFLOW`, `INTERNAL_ERROR`'
           content:
@@ -2974,6 +3154,12 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorBody'
+        '429':
+          description: '`RATE_LIMITED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
         '500':
           description: '`EPOCH_OVERFLOW`, `INTERNAL_ERROR`'
           content:
@@ -3045,6 +3231,12 @@ paths:
                 $ref: '#/components/schemas/ErrorBody'
         '422':
           description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '429':
+          description: '`RATE_LIMITED`'
           content:
             application/json:
               schema:
@@ -3124,6 +3316,12 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorBody'
+        '429':
+          description: '`RATE_LIMITED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
         '500':
           description: '`EPOCH_OVERFLOW`, `INTERNAL_ERROR`'
           content:
@@ -3199,6 +3397,12 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorBody'
+        '429':
+          description: '`RATE_LIMITED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
         '500':
           description: '`EPOCH_OVERFLOW`, `INTERNAL_ERROR`'
           content:
@@ -3265,6 +3469,12 @@ paths:
                 $ref: '#/components/schemas/ErrorBody'
         '422':
           description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '429':
+          description: '`RATE_LIMITED`'
           content:
             application/json:
               schema:
@@ -3358,6 +3568,12 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorBody'
+        '429':
+          description: '`RATE_LIMITED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
         '500':
           description: '`INTERNAL_ERROR`'
           content:
@@ -3405,6 +3621,12 @@ paths:
                 $ref: '#/components/schemas/ErrorBody'
         '422':
           description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '429':
+          description: '`RATE_LIMITED`'
           content:
             application/json:
               schema:
@@ -3475,6 +3697,12 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorBody'
+        '429':
+          description: '`RATE_LIMITED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
         '500':
           description: '`INTERNAL_ERROR`'
           content:
@@ -3540,6 +3768,12 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorBody'
+        '429':
+          description: '`RATE_LIMITED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
         '500':
           description: '`INTERNAL_ERROR`'
           content:
@@ -3554,6 +3788,93 @@ paths:
                 $ref: '#/components/schemas/ErrorBody'
       security:
       - key: []
+    patch:
+      tags:
+      - keys
+      summary: Set a key's rate limit
+      operationId: limit_key
+      parameters:
+      - name: key_id
+        in: path
+        required: true
+        schema:
+          type: string
+          title: Key Id
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/KeyInfo'
+        '400':
+          description: '`INVALID_ENVELOPE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '401':
+          description: '`UNAUTHENTICATED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '403':
+          description: '`FORBIDDEN`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '404':
+          description: '`KEY_NOT_FOUND`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '409':
+          description: '`INVALID_TRANSITION`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '413':
+          description: '`TOO_LARGE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '422':
+          description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '429':
+          description: '`RATE_LIMITED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '500':
+          description: '`INTERNAL_ERROR`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '503':
+          description: '`UNAVAILABLE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key: []
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/KeyChange'
   /v1/keys/{key_id}/rotate:
     post:
       tags:
@@ -3606,6 +3927,12 @@ paths:
                 $ref: '#/components/schemas/ErrorBody'
         '422':
           description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '429':
+          description: '`RATE_LIMITED`'
           content:
             application/json:
               schema:
@@ -3686,6 +4013,12 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/ErrorBody'
+        '429':
+          description: '`RATE_LIMITED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
         '500':
           description: '`INTERNAL_ERROR`'
           content:
@@ -3735,11 +4068,67 @@ paths:
               schema:
                 $ref: '#/components/schemas/Health'
         '503':
-          description: The models are loading, or the database is away.
+          description: The models are loading, the database is away, or it is stopping.
           content:
             application/json:
               schema:
                 $ref: '#/components/schemas/Health'
+  /metrics:
+    get:
+      tags:
+      - health
+      summary: Show this node's metrics
+      description: It takes the operator key or `ATTUNE_METRICS_TOKEN`, neither of which needs the database.
+      operationId: metrics
+      responses:
+        '200':
+          description: Prometheus's text format.
+          content:
+            text/plain: {}
+        '401':
+          description: '`UNAUTHENTICATED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '403':
+          description: '`FORBIDDEN`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '413':
+          description: '`TOO_LARGE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '422':
+          description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '429':
+          description: '`RATE_LIMITED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '500':
+          description: '`INTERNAL_ERROR`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '503':
+          description: '`UNAVAILABLE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key: []
 components:
   schemas:
     Access:
@@ -5091,7 +5480,7 @@ components:
           - type: number
           - type: 'null'
           title: Score
-          description: 'In a search with a query: from 0 to 1, as in ATTUNE.'
+          description: 'In a search with a query: from 0 to 1.'
       type: object
       required:
       - id
@@ -5485,6 +5874,7 @@ components:
           - ready
           - degraded
           - unavailable
+          - stopping
           title: Status
         reason:
           anyOf:
@@ -5538,6 +5928,11 @@ components:
         revoked:
           type: boolean
           title: Revoked
+        rate_limit:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          title: Rate Limit
         token:
           type: string
           title: Token
@@ -5553,6 +5948,21 @@ components:
       - token
       title: IssuedKey
     JsonValue: {}
+    KeyChange:
+      additionalProperties: false
+      properties:
+        rate_limit:
+          anyOf:
+          - maximum: 1000000000
+            minimum: 1
+            type: integer
+          - type: 'null'
+          description: Requests a minute, on each node. `null` lifts the limit.
+          title: Rate Limit
+      required:
+      - rate_limit
+      title: KeyChange
+      type: object
     KeyInfo:
       properties:
         id:
@@ -5574,6 +5984,11 @@ components:
         revoked:
           type: boolean
           title: Revoked
+        rate_limit:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          title: Rate Limit
       type: object
       required:
       - id
@@ -5616,6 +6031,15 @@ components:
           default: null
           description: Created if it is new. The default is `default`.
           title: Field
+        rate_limit:
+          anyOf:
+          - maximum: 1000000000
+            minimum: 1
+            type: integer
+          - type: 'null'
+          default: null
+          description: Requests a minute, on each node. The default is no limit.
+          title: Rate Limit
       required:
       - name
       - authority

@@ -3,9 +3,12 @@
 import asyncio
 import math
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from cachetools import LRUCache
 
+from attune_field.allowances import Allowances
+from attune_field.capacity import Capacity
 from attune_field.index.follower import FieldIndex
 from attune_field.index.residence import Residence
 from attune_field.judging import Judging
@@ -43,10 +46,12 @@ class Node:
     """The models are loaded, or could not be had."""
     ready_since: float = math.inf
     """By the monotonic clock."""
+    stopping: asyncio.Event = field(default_factory=asyncio.Event)
     embedding: Embedding | None = None
     lacking: dict[str, str] = field(default_factory=dict)
     """For each model that could not be loaded, what that costs."""
     traffic: Traffic = field(default_factory=Traffic)
+    allowances: Allowances = field(default_factory=Allowances)
     servings: Servings = field(default_factory=Servings)
     briefed: LRUCache[tuple[str, ...], list[Event]] = field(default_factory=lambda: LRUCache(1024))
     """The stale notices in the last answers, by message."""
@@ -54,6 +59,10 @@ class Node:
     """By their hashes, the keys that were live when last seen. It grants nothing."""
     deferred: asyncio.Event = field(default_factory=asyncio.Event)
     """Set when a unit is left for the backlog."""
+
+    @cached_property
+    def capacity(self) -> Capacity:
+        return Capacity(self.settings)
 
     @property
     def model(self) -> str | None:

@@ -39,6 +39,9 @@ class Settings(BaseSettings):
     redis_url: str | None = Field(default=None, repr=False)
     operator_token: str | None = Field(default=None, repr=False)
     master_key: str | None = Field(default=None, repr=False)
+    metrics_token: str | None = Field(default=None, repr=False)
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    log_format: Literal["text", "json"] = "text"
     pool_size: PositiveInt = 10
     memory_limit_mb: PositiveFloat = 2048
 
@@ -88,6 +91,13 @@ class Settings(BaseSettings):
     max_batch: PositiveInt = 500
     max_epoch_lead: PositiveInt = 1_000_000
 
+    max_requests: PositiveInt = 512
+    max_streams: PositiveInt = 2000
+    max_queued_writes: PositiveInt = 5000
+    max_buffered_bytes: PositiveInt = 64 * 1024 * 1024
+    receive_timeout_seconds: PositiveFloat = 60
+    drain_seconds: PositiveFloat = 20
+
     poll_seconds: PositiveFloat = 1
     progress_seconds: PositiveFloat = 15
     send_timeout_seconds: PositiveFloat = 30
@@ -97,6 +107,11 @@ class Settings(BaseSettings):
     @classmethod
     def _expand(cls, path: Path) -> Path:
         return path.expanduser().absolute()
+
+    @field_validator("log_level", "log_format", mode="before")
+    @classmethod
+    def _lower(cls, value: Any) -> Any:
+        return value.lower() if isinstance(value, str) else value
 
     @field_validator("signals", mode="before")
     @classmethod
@@ -115,7 +130,7 @@ class Settings(BaseSettings):
             raise ValueError("must be an http or https URL without credentials, which go in the setting for its key")
         return url
 
-    @field_validator("embedder_key", "opinion_key")
+    @field_validator("embedder_key", "opinion_key", "metrics_token")
     @classmethod
     def _strip(cls, key: str | None) -> str | None:
         return key and key.strip()

@@ -10,12 +10,21 @@ from attune_protocol.wire import Answer, Name, Payload, absent
 
 DEFAULT_FIELD = "default"
 
+RateLimit = Annotated[int, Field(ge=1, le=1_000_000_000, strict=True)]
+
 
 class KeyRequest(Payload):
     name: Name
     authority: AuthorityLevel
     field: Annotated[str, Field(pattern=r"^\w[\w.-]*$", max_length=64)] | None = None
     """Created if it is new. The default is `default`."""
+    rate_limit: RateLimit | None = None
+    """Requests a minute, on each node. The default is no limit."""
+
+
+class KeyChange(Payload):
+    rate_limit: RateLimit | None
+    """Requests a minute, on each node. `null` lifts the limit."""
 
 
 class KeyInfo(Answer):
@@ -25,6 +34,7 @@ class KeyInfo(Answer):
     authority: int
     created_at: datetime
     revoked: bool
+    rate_limit: int | None = None
 
 
 class IssuedKey(KeyInfo):
@@ -56,5 +66,5 @@ class FieldStatus(Answer):
 
 
 class Health(Answer):
-    status: Literal["alive", "starting", "ready", "degraded", "unavailable"]
+    status: Literal["alive", "starting", "ready", "degraded", "unavailable", "stopping"]
     reason: str | None = Field(default=None, exclude_if=absent)

@@ -9,9 +9,10 @@ from fastapi import Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import ClientDisconnect, HTTPConnection, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from attune_field.api.visit import visit_of
 from attune_protocol import errors
 from attune_protocol.envelope import Operation
 from attune_protocol.validation import describe
@@ -43,8 +44,9 @@ def as_refusal(error: Exception) -> errors.AttuneError:
     return errors.InternalError("the Field failed unexpectedly; its log says where")
 
 
-async def refuse(request: Request, error: Exception) -> Response:
+async def refuse(request: HTTPConnection, error: Exception) -> Response:
     refusal = as_refusal(error)
+    visit_of(request.scope).refusal = refusal.code
     headers = dict(getattr(error, "headers", None) or {})
     if isinstance(refusal, errors.TryLater):
         headers["Retry-After"] = str(refusal.retry_after)

@@ -10,10 +10,12 @@ from fastapi.openapi.utils import get_openapi
 from pydantic.json_schema import models_json_schema
 from starlette.exceptions import HTTPException
 
-from attune_field.api import envelopes, health, keys, mcp, memory, reads, streams
+from attune_field.api import envelopes, health, keys, mcp, memory, metrics, reads, streams
 from attune_field.api.answers import LastResort, refuse
 from attune_field.api.description import SCHEMAS
 from attune_field.api.examples import EXAMPLES
+from attune_field.api.gate import Gate
+from attune_field.api.observer import Observer
 from attune_field.node import Node
 from attune_protocol.errors import AttuneError
 
@@ -23,7 +25,7 @@ _TITLE = "Attune Field"
 class _App(FastAPI):
     def __init__(self, *, in_process: bool = False) -> None:
         super().__init__(title=_TITLE, redoc_url=None)
-        for module in (envelopes, reads, memory, streams, keys, health):
+        for module in (envelopes, reads, memory, streams, keys, health, metrics):
             self.include_router(module.router)
         mcp.add_routes(self)
         for kind in (AttuneError, RequestValidationError, HTTPException):
@@ -36,7 +38,10 @@ class _App(FastAPI):
 
 def create_app(node: Node, *, in_process: bool = False) -> FastAPI:
     app = _App(in_process=in_process)
-    app.state.node = node
+    app.state.node, app.state.metrics = node, metrics.Metrics(node)
+    app.add_middleware(Gate, node)
+    if not in_process:  # There, the log is the caller's own.
+        app.add_middleware(Observer, node, app.state.metrics)
     return app
 
 

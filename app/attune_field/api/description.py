@@ -11,7 +11,7 @@ from pydantic import BaseModel, create_model
 from attune_field.operations.catalogue import OPERATIONS
 from attune_field.operations.memory.catalogue import VERBS
 from attune_protocol import errors
-from attune_protocol.administration import AgentMove, KeyRequest
+from attune_protocol.administration import AgentMove, KeyChange, KeyRequest
 from attune_protocol.envelope import Envelope
 from attune_protocol.errors import AttuneError, ErrorBody
 from attune_protocol.merge import Dismissal
@@ -37,13 +37,21 @@ SCHEMAS: tuple[type[BaseModel], ...] = (
     Retraction,
     Dismissal,
     KeyRequest,
+    KeyChange,
     AgentMove,
     Notification,
     Progress,
 )
 """The models that FastAPI does not find by itself."""
 
-_ANY_ROUTE = (errors.Unauthenticated, errors.TooLarge, errors.InvalidPayload, errors.InternalError, errors.Unavailable)
+_ANY_ROUTE = (
+    errors.Unauthenticated,
+    errors.TooLarge,
+    errors.InvalidPayload,
+    errors.RateLimited,
+    errors.InternalError,
+    errors.Unavailable,
+)
 AS_AGENT = (errors.AgentNotRegistered, errors.Forbidden, errors.SessionNotFound)
 WRITING = (errors.DuplicateMessageId, errors.EpochOverflow, errors.StorageFull)
 

@@ -6,7 +6,7 @@ from attune_field.api.answers import render
 from attune_field.api.description import described
 from attune_field.api.requests import Authenticated, body_as
 from attune_field.operations import keys
-from attune_protocol.administration import AgentMove, IssuedKey, KeyInfo, KeyList, KeyRequest
+from attune_protocol.administration import AgentMove, IssuedKey, KeyChange, KeyInfo, KeyList, KeyRequest
 from attune_protocol.agents import AgentInfo
 from attune_protocol.errors import AgentNotRegistered, Forbidden, InvalidTransition, KeyNotFound
 
@@ -29,6 +29,13 @@ async def list_keys(caller: Authenticated) -> Response:
 async def revoke(caller: Authenticated, key_id: str) -> Response:
     """Its open streams end."""
     return render(await keys.revoke(caller, key_id))
+
+
+@router.patch(
+    "/keys/{key_id}", summary="Set a key's rate limit", **described("limit_key", KeyInfo, *_ON_A_KEY, body=KeyChange)
+)
+async def limit(caller: Authenticated, key_id: str, request: Request) -> Response:
+    return render(await keys.limit(caller, key_id, await body_as(KeyChange, request)))
 
 
 @router.post(

@@ -1,4 +1,4 @@
-"""`/mcp`: the MCP tools, behind the same keys and the same body limit as every other route."""
+"""`/mcp`: the MCP tools, behind the same keys and the same limits as every other route."""
 
 import asyncio
 from contextlib import suppress
@@ -10,6 +10,7 @@ from starlette.types import Receive, Scope, Send
 
 from attune_field.api.answers import render
 from attune_field.api.requests import caller_of, json_body, node_of
+from attune_field.api.visit import from_within
 from attune_field.mcp.default_agent import ROUTE, DefaultAgent, default_agent
 from attune_field.operations.access import Caller
 from attune_protocol.errors import InvalidEnvelope, Unavailable
@@ -22,8 +23,8 @@ _LOADING_SECONDS = 30
 
 def add_routes(app: FastAPI) -> None:
     """As plain routes: a mount would answer `/mcp` with a redirect, and OpenAPI cannot describe MCP."""
-    app.add_route("/mcp", _Endpoint(), ["GET", "POST", "DELETE"], include_in_schema=False)  # type: ignore[arg-type]
-    app.add_route(ROUTE, _default_agent, include_in_schema=False)
+    app.add_route("/mcp", _Endpoint(), ["GET", "POST", "DELETE"], "mcp", include_in_schema=False)  # type: ignore[arg-type]
+    app.add_route(ROUTE, _default_agent, name="mcp_agent", include_in_schema=False)
 
 
 class _Endpoint:
@@ -44,7 +45,7 @@ class _Endpoint:
         if self._door is None:
             # The MCP library is slow to import. Neither a start nor the other requests should wait for that.
             http = await asyncio.to_thread(import_module, "attune_field.mcp.http")
-            self._door = self._door or http.Door(request.app)
+            self._door = self._door or http.Door(from_within(request.app))
         return self._door
 
 

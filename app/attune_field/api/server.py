@@ -6,25 +6,56 @@ import logging
 import signal
 import socket
 import sys
+import time
 from contextlib import suppress
 
 import uvicorn
+from prometheus_client import disable_created_metrics
 
+from attune_field import logs
 from attune_field.api.app import create_app
+from attune_field.capacity import Room
 from attune_field.lifecycle import running
+from attune_field.node import Node
 from attune_field.settings import Settings, StartupError
 from attune_protocol.local import KEY_FILE, URL_FILE
 
 logger = logging.getLogger(__name__)
 
-_GRACE_SECONDS = 5
+_FLUSH_SECONDS = 2
+"""How long a stop waits for a client that does not read what it was sent."""
+_MOST_FILES = 65536
 _LOOPBACK_FOR = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+
+
+class _Server(uvicorn.Server):
+    """Drains the node first. By itself, uvicorn would wait as long for a stalled reader as for a write."""
+
+    def __init__(self, config: uvicorn.Config, node: Node) -> None:
+        super().__init__(config)
+        self._node = node
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        for server in self.servers:
+            server.close()
+        node = self._node
+        node.stopping.set()
+        logger.info("Stopping, with %d requests to answer", node.capacity.requests.taken)
+        await self._emptied(node.capacity.streams, _FLUSH_SECONDS)
+        await self._emptied(node.capacity.requests, node.settings.drain_seconds)
+        await super().shutdown(sockets)
+
+    async def _emptied(self, room: Room, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        while room.taken and not self.force_exit and time.monotonic() < deadline:  # noqa: ASYNC110
+            await asyncio.sleep(0.02)
 
 
 def serve(settings: Settings) -> None:
     """Returns after SIGINT or SIGTERM, once requests have been answered and the store is closed."""
-    logging.basicConfig(format="%(asctime)s %(levelname)-7s %(message)s")
-    logging.getLogger("attune_field").setLevel(logging.INFO)
+    logs.configure(settings)
+    disable_created_metrics()  # type: ignore[no-untyped-call]
+    _allow_more_files()
     # uvicorn raises the signal again when it has stopped. By default SIGTERM would then end the process on the spot.
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     # A model's thread needs the interpreter for a moment between its runs, and by default would wait 5 ms for it.
@@ -52,10 +83,22 @@ async def _serve(settings: Settings, listener: socket.socket) -> None:
             log_config=None,
             log_level="warning",  # Below that it logs URLs, which can hold a ticket.
             access_log=False,
-            timeout_graceful_shutdown=_GRACE_SECONDS,
+            timeout_graceful_shutdown=_FLUSH_SECONDS,
             ws_max_size=4096,
         )
-        await uvicorn.Server(config).serve([listener])
+        await _Server(config, node).serve([listener])
+
+
+def _allow_more_files() -> None:
+    """Each stream is a socket, and the usual soft limit of 1,024 would be met before the Field's own."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = _MOST_FILES if hard == resource.RLIM_INFINITY else min(hard, _MOST_FILES)
+        if 0 <= soft < wanted:
+            with suppress(ValueError, OSError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def _listen(settings: Settings) -> socket.socket:

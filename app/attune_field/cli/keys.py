@@ -12,7 +12,9 @@ from attune_field.cli.connection import AsJson, Token, Url, connect
 from attune_field.cli.output import fail, notices, one_line, print_json, print_line, print_table
 from attune_field.cli.serve import settings_from
 
-app = typer.Typer(help="Create, list, rotate and revoke keys. These take the operator key.", no_args_is_help=True)
+app = typer.Typer(
+    help="Create, list, limit, rotate and revoke keys. These take the operator key.", no_args_is_help=True
+)
 
 KeyId = Annotated[str, typer.Argument(help="The key's id, as in 'attune keys list'.")]
 
@@ -22,13 +24,14 @@ def create(
     name: Annotated[str, typer.Argument(help="Who or what the key is for.")],
     authority: Annotated[int, typer.Option(help="From 0 to 10: 2 reads, 4 writes, 10 is a human operator.")] = 4,
     field: Annotated[str | None, typer.Option(help="Its field, created if new.", show_default="default")] = None,
+    rate_limit: Annotated[int | None, typer.Option(help="Requests a minute.", show_default="no limit")] = None,
     url: Url = None,
     token: Token = None,
     as_json: AsJson = False,
 ) -> None:
     """Make a key, and print its token."""
     with connect(url, token) as operator:
-        key = operator.create_key(name=name, authority=authority, field=field)
+        key = operator.create_key(name=name, authority=authority, field=field, rate_limit=rate_limit)
     (print_json if as_json else _show_issued)(key)
 
 
@@ -40,8 +43,31 @@ def list_keys(url: Url = None, token: Token = None, as_json: AsJson = False) -> 
     if as_json:
         print_json({"keys": keys})
         return
-    rows = [(key.id, key.name, key.field, key.authority, "revoked" if key.revoked else "live") for key in keys]
-    print_table(["id", "name", "field", "authority", "state"], rows)
+    rows = [
+        (key.id, key.name, key.field, key.authority, key.rate_limit or "-", "revoked" if key.revoked else "live")
+        for key in keys
+    ]
+    print_table(["id", "name", "field", "authority", "a minute", "state"], rows)
+
+
+@app.command()
+def limit(
+    key_id: KeyId,
+    rate_limit: Annotated[str, typer.Argument(help="Requests a minute on each node, or 'none'.")],
+    url: Url = None,
+    token: Token = None,
+    as_json: AsJson = False,
+) -> None:
+    """Set a key's rate limit, or lift it."""
+    if not (rate_limit.isdecimal() or rate_limit.lower() == "none"):
+        fail("the limit must be a whole number of requests a minute, or 'none'")
+    with connect(url, token) as operator:
+        key = operator.limit_key(key_id, rate_limit=int(rate_limit) if rate_limit.isdecimal() else None)
+    if as_json:
+        print_json(key)
+    else:
+        allowed = f"may make {key.rate_limit} requests a minute" if key.rate_limit else "has no rate limit"
+        print_line(one_line(f"{key.id} ({key.name}) {allowed}."))
 
 
 @app.command()

@@ -23,6 +23,7 @@ from attune_protocol.errors import (
     Forbidden,
     InvalidPayload,
     InvalidTransition,
+    RateLimited,
     SessionNotFound,
     Unauthenticated,
     Unavailable,
@@ -54,6 +55,15 @@ class Caller:
 
     async def index(self) -> FieldIndex:
         return await self.node.index(self.key.field, self.head)
+
+    def charge(self) -> None:
+        """Count one request against the key's rate limit."""
+        try:
+            self.node.allowances.admit(self.key.id, self.key.rate_limit)
+        except RateLimited:
+            # Or the model would go on starting on this key's messages, ahead of their refusal.
+            self.node.fields_of_keys.pop(self.token_hash, None)
+            raise
 
     def owns(self, agent: Agent) -> bool:
         return agent.key_id == self.key.id or self.key.authority >= Authority.HUMAN

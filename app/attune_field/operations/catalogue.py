@@ -1,6 +1,7 @@
 """Every operation that takes an envelope, for the doors to find."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -41,24 +42,26 @@ class Operation:
     payload: type[BaseModel]
     answer: type[BaseModel]
     rule: Callable[[Call, Any], Awaitable[BaseModel]]
+    writes: bool = True
 
     async def perform(self, caller: Caller, message: Any, base_url: str) -> BaseModel:
         call = Call.open(caller, self.name, message, base_url)
-        if issubclass(self.answer, Warned):  # As is that of every operation which stores text.
-            call = await call.masked()
-        with caller.node.traffic.request():
-            return await self.rule(call, parse(self.payload, call.envelope.payload))
+        with caller.node.capacity.writes.holding(caller.key.field) if self.writes else nullcontext():
+            if issubclass(self.answer, Warned):  # As is that of every operation which stores text.
+                call = await call.masked()
+            with caller.node.traffic.request():
+                return await self.rule(call, parse(self.payload, call.envelope.payload))
 
 
 OPERATIONS = (
     Operation("REGISTER", "Join the field", RegisterPayload, RegisterAnswer, register),
     Operation("DEREGISTER", "Leave the field", DeregisterPayload, DeregisterAnswer, deregister),
     Operation("RECORD", "Record a unit", RecordPayload, RecordAnswer, record),
-    Operation("ATTUNE", "Be given what you need", AttunePayload, AttuneAnswer, attune),
+    Operation("ATTUNE", "Be given what you need", AttunePayload, AttuneAnswer, attune, writes=False),
     Operation("DETECT", "List conflicts, or look for more", DetectPayload, DetectAnswer, detect),
     Operation("MERGE", "Resolve a conflict", MergePayload, MergeAnswer, merge),
     Operation("SUBSCRIBE", "Manage subscriptions", SubscribePayload, SubscribeAnswer, subscribe),
-    Operation("REPLAY", "Tell how something came about", ReplayPayload, ReplayAnswer, replay),
+    Operation("REPLAY", "Tell how something came about", ReplayPayload, ReplayAnswer, replay, writes=False),
     Operation("COMPACT", "Archive, summarize or purge units", CompactPayload, CompactAnswer, compact),
     Operation("COORDINATE", "Manage tasks", CoordinatePayload, CoordinateAnswer, coordinate),
     Operation("HANDOFF", "Hand a task over", HandoffPayload, HandoffAnswer, handoff),

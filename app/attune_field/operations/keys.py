@@ -1,4 +1,4 @@
-"""What only the operator does: issue, rotate and revoke keys, and move agents between them."""
+"""What only the operator does: issue, limit, rotate and revoke keys, and move agents between them."""
 
 import time
 from dataclasses import replace
@@ -10,7 +10,7 @@ from attune_field.store import agents, keys
 from attune_field.store.keys import Key
 from attune_field.store.store import Store
 from attune_field.store.transaction import Transaction
-from attune_protocol.administration import DEFAULT_FIELD, AgentMove, IssuedKey, KeyInfo, KeyList, KeyRequest
+from attune_protocol.administration import DEFAULT_FIELD, AgentMove, IssuedKey, KeyChange, KeyInfo, KeyList, KeyRequest
 from attune_protocol.agents import AgentInfo
 from attune_protocol.authority import Authority
 from attune_protocol.errors import AgentNotRegistered, Forbidden, InvalidTransition, KeyNotFound
@@ -29,6 +29,7 @@ async def issue(caller: Caller, request: KeyRequest) -> IssuedKey:
     _require_operator(caller)
     token, name = new_token(), (await cleaning.masked(caller.node, {"label": request.name})).value["label"]
     key = Key(request.field or DEFAULT_FIELD, new_id("key"), name, request.authority, digest(token), time.time())
+    key = replace(key, rate_limit=request.rate_limit)
     await caller.node.store.create_field(key.field)
     await caller.node.store.write(key.field, lambda tx: _add(tx, key))
     return IssuedKey(**dict(_info(key)), token=token)
@@ -44,6 +45,15 @@ async def revoke(caller: Caller, key_id: str) -> KeyInfo:
     if not key.revoked:
         await _change(caller, key, "key.revoked", revoked=True)
     return _info(replace(key, revoked=True))
+
+
+async def limit(caller: Caller, key_id: str, change: KeyChange) -> KeyInfo:
+    """Every node reads the key with each request, so the limit holds from the next."""
+    key = await _find_live(caller, key_id)
+    if key.id == OPERATOR:
+        raise Forbidden("the operator key takes no rate limit, since it is the one that lifts them")
+    await _change(caller, key, "key.limited", rate_limit=change.rate_limit)
+    return _info(replace(key, rate_limit=change.rate_limit))
 
 
 async def rotate(caller: Caller, key_id: str) -> IssuedKey:

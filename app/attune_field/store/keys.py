@@ -21,6 +21,8 @@ class Key:
     token_hash: str
     created_at: float
     revoked: bool = False
+    rate_limit: int | None = None
+    """Requests a minute."""
 
 
 _LIVE = (

@@ -5,6 +5,7 @@ import secrets
 from collections import deque
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from contextvars import Context
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -51,6 +52,10 @@ class Store:
         self._queues: dict[str, deque[_Write]] = {}
         self._drains: set[asyncio.Task[None]] = set()
 
+    @property
+    def queued(self) -> int:
+        return sum(map(len, self._queues.values()))
+
     def read(self, field: str) -> Reader:
         return Reader(self.database, self.vault, field)
 
@@ -74,7 +79,8 @@ class Store:
         outcome: asyncio.Future[T] = asyncio.get_running_loop().create_future()
         if field not in self._queues:
             self._queues[field] = deque()
-            drain = asyncio.create_task(self._drain(field))
+            # It serves many requests, so it must not log under the id of the first.
+            drain = asyncio.create_task(self._drain(field), context=Context())
             self._drains.add(drain)
             drain.add_done_callback(self._drains.discard)
         self._queues[field].append(_Write(work, message, outcome))

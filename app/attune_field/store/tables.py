@@ -95,6 +95,7 @@ keys = Table(
     _required("token_hash"),
     _required("created_at", Double),
     _required("revoked", Boolean),
+    Column("rate_limit", Integer),
     Index("keys_by_token", "token_hash"),
 )
 

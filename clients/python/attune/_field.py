@@ -54,14 +54,20 @@ class Field(Reader):
         """Wait, for up to `retry_for` seconds, until the Field serves requests."""
         return await self._link.request(Health, "GET", "/readyz")
 
-    async def create_key(self, *, name: str, authority: int, field: str | None = None) -> IssuedKey:
+    async def create_key(
+        self, *, name: str, authority: int, field: str | None = None, rate_limit: int | None = None
+    ) -> IssuedKey:
         """Make a key, and its field if that is new. Its token is shown this once."""
-        body = given(name=name, authority=authority, field=field)
+        body = given(name=name, authority=authority, field=field, rate_limit=rate_limit)
         return await self._link.request(IssuedKey, "POST", "/v1/keys", body, repeatable=False)
 
     async def keys(self) -> list[KeyInfo]:
         """Every key, without its token."""
         return (await self._link.request(KeyList, "GET", "/v1/keys")).keys
+
+    async def limit_key(self, id: str, *, rate_limit: int | None) -> KeyInfo:
+        """Hold a key to so many requests a minute on each node. None lifts its limit."""
+        return await self._link.request(KeyInfo, "PATCH", f"/v1/keys/{segment(id)}", {"rate_limit": rate_limit})
 
     async def rotate_key(self, id: str) -> IssuedKey:
         """Give a key a new token. It keeps its agents, and the old token stops working."""

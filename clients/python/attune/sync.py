@@ -147,6 +147,7 @@ class Field(_Reader[_field.Field]):
     ready = blocking(_field.Field.ready)
     create_key = blocking(_field.Field.create_key)
     keys = blocking(_field.Field.keys)
+    limit_key = blocking(_field.Field.limit_key)
     rotate_key = blocking(_field.Field.rotate_key)
     revoke_key = blocking(_field.Field.revoke_key)
     move_agent = blocking(_field.Field.move_agent)

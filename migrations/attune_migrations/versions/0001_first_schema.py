@@ -99,6 +99,7 @@ def upgrade() -> None:
         sa.Column("token_hash", sa.Text(), nullable=False),
         sa.Column("created_at", sa.Double(), nullable=False),
         sa.Column("revoked", sa.Boolean(), nullable=False),
+        sa.Column("rate_limit", sa.Integer()),
         sa.PrimaryKeyConstraint("field", "id"),
     )
     op.create_index("keys_by_token", "keys", ["token_hash"])
