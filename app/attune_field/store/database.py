@@ -25,8 +25,11 @@ _STATEMENT_SECONDS = 30
 # Hosting providers print these for other drivers. asyncpg would pass them to the server, which refuses them.
 _FOREIGN_OPTIONS = {"channel_binding", "connect_timeout", "connection_limit", "pgbouncer", "schema", "supa"}
 # SQLSTATE classes that say "not now": connection, rollback, resources, operator intervention.
-_PASSING_STATES = ("08", "40", "53", "57")
+# The last is a server that takes no writes, as in a failover.
+_PASSING_STATES = ("08", "40", "53", "57", "25006")
 _DISK_FULL = "53100"
+# A quota or a limit on file size has no SQLSTATE, and its message is translated. Where it was raised gives it away.
+_GROWING_A_FILE = ("mdextend", "mdzeroextend")
 
 
 @dataclass(frozen=True)
@@ -70,7 +73,8 @@ class Database:
                 try:
                     yield connection
                 finally:
-                    await connection.exec_driver_sql("ROLLBACK")
+                    if not connection.invalidated:  # Else the refusal to roll back would hide why it was lost.
+                        await connection.exec_driver_sql("ROLLBACK")
 
     @asynccontextmanager
     async def direct(self) -> AsyncIterator[Any]:
@@ -163,12 +167,18 @@ def _protocol_errors() -> Iterator[None]:
     except (exc.DBAPIError, exc.TimeoutError, asyncpg.PostgresError, asyncpg.InterfaceError, OSError) as error:
         cause = getattr(error, "orig", None) or error
         state = getattr(cause, "sqlstate", None) or ""
-        if state == _DISK_FULL or getattr(cause, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL:
+        if _is_full(cause, state):
             raise StorageFull("the database is out of space") from cause
         if isinstance(error, exc.DBAPIError) and not _is_passing(error, state):
             raise
         logger.warning("The database is unavailable: %s", type(cause).__name__)
         raise Unavailable("the database is unavailable") from cause
+
+
+def _is_full(cause: BaseException, state: str) -> bool:
+    raised_in = getattr(cause.__cause__ or cause, "server_source_function", None)
+    in_sqlite = getattr(cause, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
+    return state == _DISK_FULL or raised_in in _GROWING_A_FILE or in_sqlite
 
 
 def _is_passing(error: exc.DBAPIError, state: str) -> bool:
