@@ -9,7 +9,7 @@ INSTALLED := .venv/.installed
 PEERS := .venv/peers
 QUIETLY := --quiet --disable-pip-version-check
 
-.PHONY: help install serve demo test lint bench openapi constraints
+.PHONY: help install serve demo test chaos lint bench openapi constraints
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "  make %-12s %s\n", $$1, $$2}' Makefile
@@ -24,6 +24,9 @@ demo: install ## Watch three agents share a scratch Field
 
 test: install ## Run the tests (pytest's arguments go in ARGS)
 	$(BIN)/pytest $(ARGS)
+
+chaos: install ## Break a Field of several nodes, and check its promises (flags go in ARGS; try --help)
+	$(BIN)/python -m tests.chaos $(ARGS)
 
 lint: install ## Check style, types and the direction of imports
 	$(BIN)/ruff check

@@ -7,7 +7,7 @@ import subprocess
 import uuid
 from pathlib import Path
 
-from tests.support.process import ServerProcess
+from tests.support.process import PATIENCE, ServerProcess
 
 # Debian, Red Hat and Homebrew all keep the server's programs off the PATH.
 INSTALL_PATTERNS = (
@@ -45,22 +45,34 @@ def find_pgvector():
 class PostgresServer(ServerProcess):
     stop_signal = signal.SIGINT  # SIGTERM would wait for every client to leave
 
-    def __init__(self, programs, directory):
+    def __init__(self, programs, directory, data=None, initdb=(), settings=()):
+        """`data` is an empty folder for its files, away from its log."""
         super().__init__(directory)
         self.programs = programs
-        self.data = self.directory / "data"
+        self.settings = settings
+        self.data = data or self.directory / "data"
+        self.data.mkdir(exist_ok=True)
+        self.wrapper = []
+        """A command that the server is started through."""
         self.account = {}
         if os.geteuid() == 0:  # Postgres refuses to run as root
             shutil.chown(self.directory, "nobody")
+            shutil.chown(self.data, "nobody")
             self.account = {"user": "nobody", "group": 65534, "extra_groups": []}
         options = ["--username=postgres", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync"]
-        self._run("initdb", *options, self.data, **self.account)
+        self.run("initdb", *options, *initdb, self.data, **self.account)
         (self.data / "pg_hba.conf").write_text(ACCESS_RULES)
 
     def launch(self, **popen):
         settings = [f"port={self.port}", "listen_addresses=127.0.0.1", "unix_socket_directories=", "fsync=off"]
-        command = [self.programs / "postgres", "-D", self.data, *(f"--{setting}" for setting in settings)]
+        flags = [f"--{setting}" for setting in (*settings, *self.settings)]
+        command = [*self.wrapper, self.programs / "postgres", "-D", self.data, *flags]
         return subprocess.Popen(command, **self.account, **popen)
+
+    def crash(self):
+        """An immediate stop: nothing more is written, and the next start has to recover from the WAL."""
+        self.process.send_signal(signal.SIGQUIT)
+        self.process.wait(PATIENCE)
 
     def ready(self):
         probe = [self.programs / "pg_isready", "--quiet", "--dbname", self.url("postgres")]
@@ -70,7 +82,7 @@ class PostgresServer(ServerProcess):
         return f"postgresql://postgres@127.0.0.1:{self.port}/{database}"
 
     def execute(self, statement):
-        self._run("psql", "--no-psqlrc", "--dbname", self.url("postgres"), "--command", statement)
+        self.run("psql", "--no-psqlrc", "--dbname", self.url("postgres"), "--command", statement)
 
     def create_database(self):
         """The URL of a new, empty database."""
@@ -78,7 +90,7 @@ class PostgresServer(ServerProcess):
         self.execute(f"CREATE DATABASE {name}")
         return self.url(name)
 
-    def _run(self, program, *arguments, **account):
+    def run(self, program, *arguments, **account):
         command = [self.programs / program, *arguments]
         done = subprocess.run(command, cwd=self.directory, capture_output=True, text=True, check=False, **account)
         if done.returncode:

@@ -1,0 +1,99 @@
+"""Several nodes on one Postgres and one Redis, with a proxy before and behind each node."""
+
+import secrets
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from tests.chaos.disk import WAL_SEGMENT_MB, FileSizeLimit, MountRefused, Tmpfs
+from tests.chaos.proxy import Proxy
+from tests.support.field import FieldProcess
+from tests.support.postgres import PostgresServer, find_postgres
+from tests.support.process import wait_until
+from tests.support.redis import RedisServer, find_redis
+
+DATABASE = "chaos"
+SEND_TIMEOUT_SECONDS = 1
+NODE_SETTINGS = {
+    # No promise rests on detection, and its model would take most of the processor.
+    "ATTUNE_DETECTION": "false",
+    "ATTUNE_ENTAILMENT_MODEL": "none",
+    "ATTUNE_EMBEDDER_THREADS": 1,
+    "ATTUNE_PROGRESS_SECONDS": 0.3,
+    "ATTUNE_SEND_TIMEOUT_SECONDS": SEND_TIMEOUT_SECONDS,
+}
+_TMPFS_MB = 2048
+"""A ceiling. Only what Postgres writes takes memory."""
+
+
+@dataclass(frozen=True)
+class Node:
+    name: str
+    process: FieldProcess
+    front: Proxy
+    """Between writers and the node."""
+    back: Proxy
+    """Between the node and Postgres."""
+
+
+@dataclass(frozen=True)
+class Cluster:
+    folder: Path
+    disk: Tmpfs | FileSizeLimit
+    postgres: PostgresServer
+    redis: RedisServer
+    nodes: list[Node]
+    token: str
+
+    @property
+    def database_url(self):
+        return self.postgres.url(DATABASE)
+
+    def start_nodes(self):
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(lambda node: node.process.start(), self.nodes))
+
+    def revive_postgres(self):
+        """A full disk may leave it serving, recovering, or about to give up."""
+
+        def serves():
+            with suppress(RuntimeError):
+                return self.postgres.start().ready()
+
+        wait_until(serves, "Postgres to serve again")
+
+
+@contextmanager
+def running_cluster(folder, size, disk_kind=None, say=print):
+    """`disk_kind` is "tmpfs" or "limit". By default it is the first, where mounting is allowed."""
+    programs, redis_program = find_postgres(), find_redis()
+    if not (programs and redis_program):
+        raise SystemExit("The server programs of Postgres and Redis have to be installed.")
+    folder.chmod(0o711)  # Under root, Postgres runs as another user.
+    with ExitStack() as stack:
+        disk = _enter_disk(stack, folder / "disk", disk_kind, say)
+        postgres = PostgresServer(programs, folder / "postgres", disk.folder, [f"--wal-segsize={WAL_SEGMENT_MB}"])
+        stack.enter_context(postgres).execute(f"CREATE DATABASE {DATABASE}")
+        redis = stack.enter_context(RedisServer(redis_program, folder / "redis"))
+        token, nodes = secrets.token_urlsafe(32), []
+        for name in (f"node-{n}" for n in range(size)):
+            back = stack.enter_context(Proxy(postgres.port))
+            url = postgres.url(DATABASE).replace(f":{postgres.port}/", f":{back.port}/")
+            process = FieldProcess(folder / name, url, redis.url, NODE_SETTINGS | {"ATTUNE_OPERATOR_TOKEN": token})
+            stack.push(process)
+            nodes.append(Node(name, process, stack.enter_context(Proxy(process.port)), back))
+        cluster = Cluster(folder, disk, postgres, redis, nodes, token)
+        cluster.start_nodes()
+        yield cluster
+
+
+def _enter_disk(stack, folder, kind, say):
+    if kind != "limit":
+        try:
+            return stack.enter_context(Tmpfs(folder, _TMPFS_MB))
+        except MountRefused as refusal:
+            if kind == "tmpfs":
+                raise SystemExit(f"A tmpfs cannot be mounted: {refusal}") from None
+            say(f"A tmpfs cannot be mounted, so a limit on file size stands in for a full disk ({refusal})")
+    return stack.enter_context(FileSizeLimit(folder))

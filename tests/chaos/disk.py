@@ -1,0 +1,79 @@
+"""Two ways to leave Postgres without space. Neither writes a byte to do it, so the machine's own disk is safe."""
+
+import shutil
+import subprocess
+from contextlib import contextmanager
+
+from tests.support.process import wait_until
+
+WAL_SEGMENT_MB = 1
+
+
+class MountRefused(Exception):
+    pass
+
+
+class Tmpfs:
+    """A file system of its own, which shrinks to what it holds. Mounting one takes root on Linux."""
+
+    name = "a tmpfs shrunk to its contents"
+
+    def __init__(self, folder, megabytes):
+        self.folder, self._size = folder, f"size={megabytes}m"
+
+    def __enter__(self):
+        self.folder.mkdir(exist_ok=True)
+        if refusal := self._mount("-t", "tmpfs", "-o", f"{self._size},mode=700", "tmpfs"):
+            raise MountRefused(refusal)
+        return self
+
+    def __exit__(self, *exception):
+        subprocess.run(["umount", self.folder], check=True)
+
+    @contextmanager
+    def full(self, postgres):
+        # The kernel refuses a size that the files have outgrown since they were measured.
+        wait_until(lambda: not self._resize(f"size={shutil.disk_usage(self.folder).used}"), "the tmpfs to shrink")
+        try:
+            yield
+        finally:
+            if refusal := self._resize(self._size):
+                raise MountRefused(refusal)
+
+    def _resize(self, size):
+        return self._mount("-o", f"remount,{size}")
+
+    def _mount(self, *arguments):
+        """Why it failed, if it did."""
+        try:
+            done = subprocess.run(["mount", *arguments, self.folder], capture_output=True, text=True)
+        except OSError as error:
+            return str(error)
+        return (done.stderr.partition("\n")[0] or "mount failed") if done.returncode else None
+
+
+class FileSizeLimit:
+    """For any user. Postgres is started again under a limit that its WAL segments fit, and its tables do not."""
+
+    name = "a limit on the size of Postgres's files"
+
+    def __init__(self, folder):
+        self.folder = folder
+
+    def __enter__(self):
+        self.folder.mkdir(exist_ok=True)
+        return self
+
+    def __exit__(self, *exception):
+        pass
+
+    @contextmanager
+    def full(self, postgres):
+        blocks = WAL_SEGMENT_MB * 2**20 // 512
+        postgres.wrapper = ["/bin/sh", "-c", f'ulimit -f {blocks} && exec "$@"', "sh"]
+        try:
+            postgres.restart()
+            yield
+        finally:
+            postgres.wrapper = []
+            postgres.crash()  # A clean stop would have to write.
