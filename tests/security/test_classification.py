@@ -24,6 +24,9 @@ def classified(value):
         "This helper is for internal use by the parser",
         "OAuth has confidential clients",
         "This is not confidential",
+        "Use a confidential client for the flow, on a Confidential VM",
+        "Avoid proprietary formats, and the proprietary NVIDIA driver",
+        "The patient retry is a prescription for disaster",
         "Write to ada@example.com",
     ],
 )
@@ -44,6 +47,7 @@ def test_engineering_talk_is_public(text):
         ("Use DE89 3704 0044 0532 0130 00", "SENSITIVE", "held an IBAN"),
         ("Confidential: her medical history", "SENSITIVE", "health"),
         ("CONFIDENTIAL roadmap", "INTERNAL", '"confidential"'),
+        ("Confidential client list", "INTERNAL", '"confidential"'),
         ("Our proprietary ranking", "INTERNAL", '"proprietary"'),
         (["notes", "internal-only"], "INTERNAL", '"internal only"'),
         ("For internal use only", "INTERNAL", '"internal use only"'),

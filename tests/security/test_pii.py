@@ -45,6 +45,13 @@ UNISSUED = with_check_digit("91234567890")
         ("Call me on {}?", "01.23.45.67.89", "phone"),
         ("Call me at {}", "4155550134", "phone"),
         ("{} (mobile)", "0412 345 678", "phone"),
+        ("Call any time: {}", "415-555-0134", "phone"),
+        ("Reference: {}", "(415) 555-0134", "phone"),
+        ("Try {}", "415\u2011555\u20110134", "phone"),
+        ("Tax ID: {}", "536-22-8714", "ssn"),
+        ("Card ID {}", "4111 1111 1111 1111", "card"),
+        ("{}", "4111\xa01111\xa01111\xa01111", "card"),
+        ("https://example.com/?to={}&x=1", "ada%40example.com", "email"),
     ],
 )
 def test_personal_data_goes(frame, data, kind):
@@ -77,6 +84,11 @@ def test_personal_data_goes(frame, data, kind):
         "We raised messages to 1 000 000",
         "The phone build takes 12345678 ms",
         "sizes 128 256 1024 at +37.7749295",
+        "pip install git+https://example.com/a/b.git@release.candidate",
+        "go get golang.org/x/tools@v0.1.0-rc.beta",
+        "y = x@W.transpose(), icon@dark.png and aes256-gcm@openssh.com",
+        "ssh-copy-id deploy@web.example.com",
+        "Sizes 256-512-1024 took 200-300-1000 ms",
         "Ada Lovelace lives at 12 Elm Street",
     ],
 )
@@ -107,7 +119,9 @@ def test_scrubbing_twice_changes_nothing_more(text):
     assert scrub_pii(once).value is once
 
 
-@pytest.mark.parametrize("unit", ["a", "a@", "a.", "a'", "@a.b", "1", "11 ", "12-", "+12 ", "(12)", "GB12 ", "tel 12 "])
+@pytest.mark.parametrize(
+    "unit", ["a", "a@", "a.", "a'", "@a.b", "1", "11 ", "12-", "+12 ", "(12)", "GB12 ", "tel 12 ", "=a%40"]
+)
 def test_the_cost_is_linear(unit):
     def seconds(size):
         started = time.process_time()

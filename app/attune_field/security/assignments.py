@@ -3,24 +3,30 @@
 import re
 import string
 from collections.abc import Iterator
+from itertools import chain
 
 from attune_field.security.rewriting import Span
-from attune_field.security.secret_values import is_stand_in, looks_generated
+from attune_field.security.secret_values import is_stand_in, is_unmistakable, looks_generated
 
-CUES = ("pass", "pwd", "secret", "token", "key", "credential", "auth")
+CUES = ("pass", "pw", "secret", "token", "key", "credential", "auth")
 
 _LONGEST_NAME = 64
-_NAME_END = r"pass(?:word|wd|phrase|code)?|pwd|secret|token|key(?:_base)?|credentials?|auth(?:orization)?"
+_NAME_END = r"pass(?:word|wd|phrase|code)?|pwd?|secret|token|key(?:_base)?|credentials?|auth(?:orization)?"
 _STAGE = r"(?:_(?:prod|production|staging|dev|test|live|\d))?"
 _KEY = re.compile(rf"(?P<end>{_NAME_END})s?{_STAGE}\Z", re.IGNORECASE)
 _ANY_NAME = re.compile(rf"(?:{_NAME_END})[^a-z]")
 """Several times faster than a search that ignores case, and enough to dismiss "passed" or "author"."""
 _ASSIGNMENT = re.compile(
     rf"(?P<end>{_NAME_END}){_STAGE}(?:(?:\\?[\"']\]?|\*\*|`|: (?:str|string|String|bytes)(?= =))?"
-    r"(?P<sign>[ \t]{0,40}+(?::=|=>|=(?!=)|:(?!:))(?:\*\*(?= ))?[ \t]{0,40}+)"
-    r"|(?P<verb>(?: (?:for|of|to)(?: [\w.@-]{1,40}+){1,3}?)? (?:is(?: now)?|was|(?:set|changed|reset) to):? )| )",
+    r"(?P<sign>[ \t]{0,40}+(?::=|=>|=(?!=)|:(?!:))(?:\*\*(?= ))?[ \t]{0,40}+"
+    r"|\r?\n[ \t]{1,40}+value: |(?<=\") value=)"
+    r"|(?P<verb>(?: (?:for|of|to)(?: [\w.@-]{1,40}+){1,3}?)? (?:is(?: now)?|was|(?:set|changed|reset) to):? )"
+    r"| (?:- )?|[\"'], ?(?=[\"'])|\((?=[\"'])|>)",
     re.IGNORECASE | re.ASCII,
 )
+_NEXT_LINE = re.compile(r"\r?\n[ \t]{0,40}+")
+_WORD_BESIDE = re.compile(r"([\w!@#$%^&*?+/-]{8,4096}+=*+)(?=[.,;)]?(?:\s|\Z))")
+_ELEMENT = re.compile(r"([^\s<>]{1,4096}+)</")
 _NAME_CHARACTERS = f"{string.ascii_letters}{string.digits}_.-"
 _QUALIFIERS = ("api ", "access ", "secret ", "private ", "master ")
 _QUOTED = re.compile(r"""[bru]?(\\?["']|`)((?:(?!\1)(?:\\.|[^\\\n])){1,4096}+)\1""")
@@ -35,16 +41,26 @@ _KINDS = (
     ("aws_secret_key", r"secret_?access_?key$|aws_secret(?:_key)?$"),
     (
         "password",
-        r"pass_?(?:word|wd|phrase|code)$|(?:db|user|admin|root|smtp|mail|redis|mysql|pg|ssh|ftp)_?(?:pass|pwd)$",
+        r"pass_?(?:word|wd|phrase|code)$|(?:db|user|admin|root|smtp|mail|redis|mysql|pg|ssh|ftp|require)_?(?:pass|pwd)$",
     ),
     ("api_key", r"api_?key$|(?:access|account|subscription|license|app)_?key$"),
     ("secret", r"secret$|(?:secret|private|master|signing|encryption)_?key(?:_base)?$"),
     (None, r"(?:^|_)(?:page|next|continuation|sync|cancel|cancellation|idempotency|[be]os|pad|unk|stop)_token$"),
     ("token", r"token$"),
     ("credential", r"(?:^|_)(?:credentials?|auth|authorization)$"),
-    ("pwd", r"^(?:pass|pwd)$"),
+    ("pwd", r"^(?:pass|pwd)$|(?:^|_)pw$"),
+)
+# In lower case these endings are everyday code, as in render_pass and row_key.
+_VARIABLE_KINDS = (
+    (
+        None,
+        r"(?:PUBLIC|PUB|PUBLISHABLE|SITE|HOST|GPG|CACHE|IDEMPOTENCY|PARTITION|SORT|ROW|OBJECT|S3|LOCK|ROUTING)_KEY$",
+    ),
+    ("key", r"^[A-Z0-9_]+_KEY$"),
+    ("pwd", r"^[A-Z0-9_]+_(?:PASS|PWD)$"),
 )
 _KIND_PATTERNS = [(kind, re.compile(pattern)) for kind, pattern in _KINDS]
+_VARIABLE_PATTERNS = [(kind, re.compile(pattern)) for kind, pattern in _VARIABLE_KINDS]
 _SHORTEST_GENERATED = {"pwd": 6, "token": 8, "credential": 16}
 """These names have other senses, so the value must look the part."""
 _WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[-.: ]")
@@ -58,9 +74,15 @@ def assigned_secrets(text: str) -> Iterator[Span]:
         if match.start() < judged_until:
             continue
         name = _name(text, match)
-        if not (match["sign"] or match["verb"] or name.startswith("--")) or not (kind := _kind(name)):
+        if not (kind := _kind(name)):
             continue
-        if quoted := _QUOTED.match(text, match.end()):
+        below = _NEXT_LINE.match(text, match.end())
+        if below or not (match["sign"] or match["verb"] or name.startswith("--")):
+            start, end = _beside(text, (below or match).end())
+            value = text[start:end]
+            secret = is_unmistakable(value, password=kind == "password") and _is_secret(kind, value)
+            judged_until = end if len(value) > 256 else judged_until
+        elif quoted := _QUOTED.match(text, match.end()):
             start, end = quoted.span(2)
             secret = _is_secret(kind, quoted[2]) and not _is_between_strings(quoted[2])
         elif bare := _BARE.match(text, match.end()):
@@ -95,19 +117,36 @@ def _name(text: str, match: re.Match[str]) -> str:
     return near[len(before) :]
 
 
+def _beside(text: str, position: int) -> tuple[int, int]:
+    """What follows a name that nothing assigns to, as in `ENV NAME value`, `set("name", "value")` or an element."""
+    if quoted := _QUOTED.match(text, position):
+        return quoted.span(2)
+    if text[position - 1] == ">":
+        element = _ELEMENT.match(text, position)
+        return element.span(1) if element else (position, position)
+    word = _WORD_BESIDE.match(text, position)
+    return word.span(1) if word else (position, position)
+
+
 def _kind(name: str) -> str | None:
     words = _WORD_BREAK.sub("_", name).lower()
-    return next((kind for kind, pattern in _KIND_PATTERNS if pattern.search(words)), None)
+    kinds = chain(
+        (kind for kind, pattern in _KIND_PATTERNS if pattern.search(words)),
+        (kind for kind, pattern in _VARIABLE_PATTERNS if pattern.search(name)),
+    )
+    return next(kinds, None)
 
 
 def _reported(kind: str) -> str:
-    return "password" if kind == "pwd" else kind
+    return {"pwd": "password", "key": "api_key"}.get(kind, kind)
 
 
 def _is_secret(kind: str, value: str) -> bool:
     """Of a value that is known to be a literal."""
     if is_stand_in(value) or (kind != "password" and " " in value):
         return False
+    if kind == "key":
+        return is_unmistakable(value)
     if shortest := _SHORTEST_GENERATED.get(kind):
         is_number = value.replace(".", "").replace(",", "").isdigit()
         return len(value) >= shortest and not is_number and looks_generated(value)

@@ -32,7 +32,10 @@ _TOPICS: tuple[tuple[Classification, str, str], ...] = (
 _WORD = re.compile(r"[^\W_]+|[.,;:!?\n]")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z][a-z])")
 _OTHER_SENSE = re.compile(
-    r" (?:(?:not|non|no longer|nothing) (?:confidential|proprietary)|confidential (?:clients|computing))(?= )"
+    r" (?:(?:not|non|no longer|nothing) (?:confidential|proprietary)|confidential (?:clients|computing|vms?)"
+    r"|confidential client(?= (?:for|with|in|[.,;]) | \Z)"
+    r"|proprietary (?:\w+ )?(?:format|driver|codec|extension|protocol|blob|firmware)s?"
+    r"|patient (?:retry|retries|backoff|polling|approach|strategy)|prescription for (?:disaster|failure|trouble))(?= )"
 )
 
 

@@ -41,6 +41,14 @@ def _rule(kind: str, cues: str, pattern: str, confirms: Callable[[str], object] 
     return _Rule(kind, cues.split(), re.compile(pattern, re.ASCII), confirms)
 
 
+def _option(cues: str, command: str, option: str) -> _Rule:
+    """A password as a command's short option, which only other options may come before."""
+    others = r"(?: -\S{1,64}+(?: [^\s-]\S{0,63}+)?){0,8}?"
+    return _rule(
+        "password", cues, rf"\b(?:{command}){others} {option}[\"']?(?!-|\d+:\d)([^\s\"'`]{{1,256}}+)", _is_given
+    )
+
+
 def _is_not_words(token: str) -> bool:
     """For a prefix that an id such as sk-analyst-for-europe has too."""
     parts = re.split("[-_]", token)[1:]
@@ -103,6 +111,15 @@ _RULES = (
     _token("shopify_token", "shp", r"shp(?:at|ca|pa|ss)_[0-9a-fA-F]{32}"),
     _token("vault_token", "hvs.", r"hvs\.[\w-]{24,}+", looks_generated),
     _token("groq_key", "gsk_", rf"gsk_{_ALNUM}{{40,}}+"),
+    _token("xai_key", "xai-", rf"xai-{_ALNUM}{{60,}}+"),
+    _token("perplexity_key", "pplx-", rf"pplx-{_ALNUM}{{40,}}+"),
+    _token("replicate_token", "r8_", rf"r8_{_ALNUM}{{37}}"),
+    _token("langsmith_key", "lsv2_", r"lsv2_(?:pt|sk)_[0-9a-f]{32}_[0-9a-f]{10}"),
+    _token("databricks_token", "dapi", r"dapi[0-9a-f]{32}(?:-\d)?"),
+    _token("supabase_token", "sbp_", r"sbp_[0-9a-f]{40}"),
+    _token("atlassian_token", "atatt3", r"ATATT3[\w=-]{60,}+"),
+    _token("linear_key", "lin_api_", rf"lin_api_{_ALNUM}{{40,}}+"),
+    _token("notion_token", "ntn_", rf"ntn_{_ALNUM}{{40,}}+"),
     _token("telegram_token", ":aa", r"(?:bot)?\d{8,10}:AA[\w-]{32,}+"),
     _token(
         "jwt",
@@ -113,6 +130,25 @@ _RULES = (
     _rule("password", "://", r"://[^\s:/@\[]{0,128}+:(?!\d+[,;])([^\s/\"<>]{1,256})@(?=[\w\[/${])", _is_given),
     _rule(
         "password", "curl", r"\bcurl\b[^\n]{0,200}? (?:-u|--user) ?[\"']?[^\s:]{1,64}+:([^\s\"']{1,256}+)", _is_given
+    ),
+    _option("mysql mariadb", "mysql(?:dump|admin)?|mariadb(?:-dump)?", "-p"),
+    _option("sshpass", "sshpass", "-p ?"),
+    _option("login", r"(?:docker|podman) login(?: [^\s-]\S{0,63}+)?", "-p "),
+    _option("redis-cli", "redis-cli", "-a "),
+    _rule(
+        "password",
+        "identified password",
+        r"(?i)\b(?:identified (?:with \w{1,40}+ )?by|(?:with|encrypted|login) password) '([^'\n]{1,256}+)'",
+        _is_given,
+    ),
+    _rule("password", "auth", r"(?i)auth ?=? ?\([\"'][^\"'\s]{1,64}+[\"'], ?[\"']([^\"'\s]{1,256}+)", _is_bearer_token),
+    _rule("token", "://", rf"https?://({_ALNUM}{{32,256}}+)(?::x-oauth-basic)?@", looks_generated),
+    _rule("private_key", "key-data", rf"client-key-data: ({_BASE64}{{40,}}+)"),
+    _rule(
+        "session_cookie",
+        "cookie",
+        r"(?i)\bcookie[\"']?: [^\n]{0,200}?(?:session(?:_?id)?|sessid|\bsid)=([\w%.+/=-]{16,}+)",
+        _is_bearer_token,
     ),
     _rule("password", "password>", r"(?i)<password>([^<>\n]{1,256}+)</password>", _is_given),
     _rule("bearer_token", "bearer", r"(?i)\bbearer[ \t]++([\w~+/-]{8,}+(?:\.[\w~+/-]++)*+=*+)", _is_bearer_token),

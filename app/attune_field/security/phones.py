@@ -35,6 +35,7 @@ _UNIT_AFTER = re.compile(
 
 _LABELS = "(?:tele|cell)?phones?|tel|mobile|cell|fax|whatsapp|landline|hotline|msisdn"
 _LABEL_BEFORE = re.compile(rf"\b(?:{_LABELS})(?: (?:numbers?|no|is|was|at|on|to|now|changed))*\Z")
+_PHONE_NEAR = re.compile(r"\b(?:(?:tele)?phone|caller id|any time)\b")
 # These have other senses in engineering, so the number must also be grouped or valid.
 _VERBS = "call(?:ed|ing)?|ring|dial|text(?:ed)?|sms|reach(?:ed|able)?|contact(?:ed)?|answer(?:s|ing)?|messages?"
 _HINT_BEFORE = re.compile(
@@ -48,7 +49,9 @@ _REGIONS = ("US", "GB")
 
 def phones(text: str, around: Surroundings) -> Iterator[Span]:
     for match in _NORTH_AMERICAN.finditer(text):
-        if not is_of_something_else(around.before(match.start())):
+        before = around.before(match.start())
+        is_other = is_of_something_else(before) and not _PHONE_NEAR.search(before)
+        if "(" in match[0] or not (is_other or _UNIT_AFTER.match(text, match.end())):
             yield Span(*match.span(), "phone")
     for match in _NUMBER.finditer(text):
         number = match["number"]

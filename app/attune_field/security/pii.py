@@ -12,11 +12,14 @@ from attune_field.security.phones import phones
 from attune_field.security.rewriting import Finder, Span
 from attune_field.security.surroundings import ALONE_AFTER, ALONE_BEFORE, Surroundings, is_of_something_else
 
-_EMAIL = re.compile(r"(?<![\w.%+-])(?:\w{1,3}')?[\w.%+-]++@(?:[^\W_][\w-]{0,62}+\.){1,8}[^\W\d_]{2,24}+(?![\w@])")
+_DOMAIN = r"(?:[^\W_][\w-]{0,62}+\.){1,8}[^\W\d_]{2,24}+(?![\w@]|\(\))"
+_EMAIL = re.compile(rf"(?<![\w.%+-])(?:\w{{1,3}}')?[\w.%+-]++@{_DOMAIN}")
+_EMAIL_IN_URL = re.compile(rf"(?<==)(?:[\w.+-]|%2[Bb])++%40{_DOMAIN}")
 _NO_MAILBOX = re.compile(
     r"(?:git|hg)@.*|.*@(?:\dx\.\w+|\d[\d.]*\.[a-z]+\d*|.*\.(?:service|socket|timer|local|internal))"
+    r"|.*\.git@.*|.*@v\d+\.\d.*|.*\.(?:png|jpe?g|gif|svg|webp)|.*-.*@openssh\.com"
 )
-_LOGIN_BEFORE = re.compile(r"(?:://[^\s/@?]*|\b(?:ssh|scp|sftp|rsync)(?: -\w(?: \S+)?)* )\Z")
+_LOGIN_BEFORE = re.compile(r"(?:://[^\s/@?]*|\b(?:ssh|ssh-copy-id|scp|sftp|rsync)(?: -\w(?: \S+)?)* )\Z")
 _PATH_AFTER = re.compile(r":(?:[~/]|[\w.-]{1,64}(?:/|\.git\b))")
 
 _CARD = re.compile(
@@ -33,8 +36,9 @@ _IBAN = re.compile(r"\b[A-Z]{2}\d\d(?:[A-Z0-9]{11,30}|(?:[ -][A-Z0-9]{4}){2,7}(?
 _IBAN_CUE = re.compile(r"\biban\b")
 
 _SSN = re.compile(rf"{ALONE_BEFORE}\d{{3}}([- .]?)\d\d\1\d{{4}}{ALONE_AFTER}", re.ASCII)
-_SSN_CUE = re.compile(r"\b(?:ssns?|social security|itin|taxpayer)\b")
+_SSN_CUE = re.compile(r"\b(?:ssns?|social security|itin|taxpayer|tax id)\b")
 
+_TYPESET_GAP = re.compile(r"(?<=[\d)])[\xa0\u2009\u202f\u2010-\u2013](?=\d)")
 _DIGITS = re.compile(r"\d\d")
 
 
@@ -42,10 +46,13 @@ def pii_finder(names: NameFinder | None) -> Finder:
     def find(text: str, key: str) -> Iterator[Span]:
         if "@" in text:
             yield from _emails(text)
+        if "%40" in text:
+            yield from (Span(*match.span(), "email") for match in _EMAIL_IN_URL.finditer(text))
         if _DIGITS.search(text):
-            around = Surroundings(text, key)
+            plain = _TYPESET_GAP.sub(lambda gap: " " if gap[0].isspace() else "-", text)
+            around = Surroundings(plain, key)
             for detector in (_ibans, _cards, _ssns, phones):
-                yield from detector(text, around)
+                yield from detector(plain, around)
         if names:
             yield from names_and_addresses(text, names)
 
@@ -67,7 +74,8 @@ def _cards(text: str, around: Surroundings) -> Iterator[Span]:
         # A fifth group may be the card's own, or its security code.
         for number in (match[0], match[0][:19]):
             digits = re.sub(r"\D", "", number)
-            if is_of_something_else(before) or not luhn.is_valid(digits):
+            is_printed_as_one = " " in number and _ISSUED.fullmatch(digits)
+            if (is_of_something_else(before) and not is_printed_as_one) or not luhn.is_valid(digits):
                 continue
             # One number in ten passes Luhn, so it takes a word for a card or an issuer's prefix as well.
             if _ISSUED.fullmatch(digits) or (_CARD_CUE.search(before) and not _TIMESTAMP.fullmatch(number)):

@@ -13,7 +13,8 @@ _BARRIER = re.compile(r"[a-z]{4}[.!?;]\s|[A-Z]\]|\d\d\d")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _OTHER_THING = re.compile(
     r"\b(?:ids?|order|invoice|ticket|issue|build|job|run|version|release|commit|hash|checksum|seed|serial|sku|part|isbn"
-    r"|imei|tracking|trace|offset|ports?|pid|size|bytes|count|total|epoch|timestamp|time|ts|ref|reference|transaction)"
+    r"|imei|tracking|trace|offset|ports?|pid|sizes?|bytes|count|total|epoch|timestamp|time|ts|ref|reference|transaction"
+    r"|layers|shape|dims)"
     r"(?: (?:number|no|is|was|of))*\Z"
 )
 
