@@ -107,7 +107,17 @@ def test_every_recall_counts_whatever_use_cache_says(ann):
 def test_a_staged_pattern_expires(ann):
     staged = ann.stage_pattern({"content": RETRY}, ttl_hours=0.5 / 3600)
     time.sleep(1)
-    assert (ann.get_staged_patterns(), ann.promote_pattern(staged)) == ([], None)
+    assert ann.get_staged_patterns() == []
+    with pytest.raises(attune.UnitNotFound):
+        ann.promote_pattern(staged)
+
+
+def test_a_wrong_argument_is_named(ann):
+    with pytest.raises(ValueError, match="pattern_data: must be a dict"):
+        ann.stage_pattern(RETRY)
+    for limit in (-1, None):
+        with pytest.raises(ValueError, match="limit: must be a whole number"):
+            ann.search_patterns(limit=limit)
 
 
 def test_an_observer_only_reads(ann, memory_of):
@@ -125,10 +135,11 @@ def test_an_observer_only_reads(ann, memory_of):
             write()
 
 
-def test_anothers_pattern_is_promoted_by_a_validator_and_deleted_by_a_steward(ann, memory_of, caplog):
+def test_anothers_pattern_is_promoted_by_a_validator_and_deleted_by_a_steward(ann, memory_of):
     staged = ann.stage_pattern({"content": RETRY})
-    assert memory_of("bob").promote_pattern(staged) is None
-    assert "authority 6" in caplog.text
+    with pytest.raises(attune.UnitNotFound) as refusal:
+        memory_of("bob").promote_pattern(staged)
+    assert "authority 6" in refusal.value.suggested_action
     validator = memory_of("val", AccessTier.VALIDATOR)
     assert validator.promote_pattern(staged)["pattern_id"] == staged
     with pytest.raises(attune.Forbidden, match="another agent's"):

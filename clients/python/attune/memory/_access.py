@@ -78,9 +78,14 @@ class Access:
 
     def entries(self, query: str | None = None, *, page: int = LARGEST_PAGE, **wanted: Any) -> Iterator[Entry]:
         """Without a query, all of them, the newest first. With one, the best page."""
+        if not isinstance(page, int) or page < 0:
+            raise ValueError(f"limit: must be a whole number, 0 or more, not {page!r}")
+        return self._pages(query, min(page, LARGEST_PAGE), wanted)
+
+    def _pages(self, query: str | None, page: int, wanted: dict[str, Any]) -> Iterator[Entry]:
         cursor = None
         while True:
-            found = self.memories().search(query, limit=min(page, LARGEST_PAGE), cursor=cursor, **wanted)
+            found = self.memories().search(query, limit=page, cursor=cursor, **wanted)
             yield from found.entries
             if (cursor := found.next_cursor) is None:
                 return

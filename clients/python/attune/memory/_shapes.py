@@ -12,6 +12,8 @@ _OWN_FIELDS = ("content", "name", "description", "confidence")
 
 def staging(data: Mapping[str, Any]) -> dict[str, Any]:
     """The arguments of `remember` for a pattern that is to be staged."""
+    if not isinstance(data, Mapping):
+        raise ValueError(f'pattern_data: must be a dict such as {{"content": …}}, not a {type(data).__name__}')
     context = data.get("context") or {}
     inner = context.get("content") if isinstance(context, Mapping) else None
     texts = (data.get("content"), inner, data.get("description"), data.get("code"), data.get("name"))

@@ -11,7 +11,7 @@ from attune.memory.backend import MemoryBackend
 from attune.memory.config import MemoryConfig
 from attune.memory.store import FieldStore
 from attune.memory.types import AccessTier, Classification, Environment, class_name
-from attune_protocol.errors import Forbidden, Unavailable, UnitNotFound
+from attune_protocol.errors import Forbidden, Unavailable
 from attune_protocol.memory import EmpathyAnswer
 
 __all__ = ["Environment", "MemoryConfig", "UnifiedMemory"]
@@ -121,15 +121,11 @@ class UnifiedMemory:
 
     def promote_pattern(
         self, staged_pattern_id: str, classification: Classification | str | None = None, auto_classify: bool = True
-    ) -> dict[str, Any] | None:
+    ) -> dict[str, Any]:
         """Share a staged pattern. It keeps its id, so repeating this makes no copy."""
-        try:
-            state = self._access.memories().promote(
-                staged_pattern_id, classification=class_name(classification), auto_classify=auto_classify
-            )
-        except UnitNotFound as error:
-            logger.warning("Nothing was promoted: %s. %s", error.message, error.suggested_action)
-            return None
+        state = self._access.memories().promote(
+            staged_pattern_id, classification=class_name(classification), auto_classify=auto_classify
+        )
         return _shapes.receipt(state)
 
     def delete_pattern(self, pattern_id: str, session_id: str = "") -> bool:
