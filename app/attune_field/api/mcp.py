@@ -23,8 +23,8 @@ _LOADING_SECONDS = 30
 
 def add_routes(app: FastAPI) -> None:
     """As plain routes: a mount would answer `/mcp` with a redirect, and OpenAPI cannot describe MCP."""
-    app.add_route("/mcp", _Endpoint(), ["GET", "POST", "DELETE"], "mcp", include_in_schema=False)  # type: ignore[arg-type]
-    app.add_route(ROUTE, _default_agent, name="mcp_agent", include_in_schema=False)
+    app.add_route("/mcp", _Endpoint(), ["GET", "POST", "DELETE"], include_in_schema=False)  # type: ignore[arg-type]
+    app.add_route(ROUTE, _default_agent, include_in_schema=False)
 
 
 class _Endpoint:

@@ -67,5 +67,6 @@ def _request_id(scope: Scope) -> bytes:
 
 def _route(scope: Scope) -> str:
     """A name from the code. Nothing of the URL is kept: it holds tickets, and its values have no bound."""
-    route = scope.get("route")
-    return str(getattr(route, "operation_id", None) or route.name) if route else "none"
+    if route := scope.get("route"):
+        return str(getattr(route, "operation_id", None) or route.name)
+    return "mcp" if scope["path"].startswith("/mcp") else "none"
