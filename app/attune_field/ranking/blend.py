@@ -8,7 +8,7 @@ from attune_field.index.column import Rows, Scores
 from attune_field.ranking.match import Matcher
 from attune_field.ranking.need import Need
 from attune_field.ranking.ranker import Explanation, Ranking
-from attune_field.ranking.scene import Scene
+from attune_field.ranking.scene import Scene, Surroundings
 from attune_field.ranking.shortlist import shortlist
 from attune_field.ranking.signals import BUILT_IN, HINTED_BIAS, UNHINTED_BIAS
 from attune_field.ranking.signals.signal import Signal, listed
@@ -33,9 +33,7 @@ class Blend:
         scene = Scene(matcher, rows if best is None else shortlist(matcher, rows, best))
         evidence = self.evidence(scene)
         log_odds = (HINTED_BIAS if need.hint else UNHINTED_BIAS) + evidence.sum(axis=0)
-        pull = need.recency_weight**3  # Near 1 scores lie close together, and the default must not reorder them.
-        relevance = (1 - pull) * (1 + np.tanh(log_odds / 2)) / 2
-        recency = pull / (1 + np.maximum(view.size - 1 - scene.rows, 0) / _HALF_AS_FRESH)
+        relevance, recency = parts_of_score(scene, log_odds, need.recency_weight)
 
         def explain(place: int) -> Explanation:
             return self._explain(
@@ -74,6 +72,13 @@ class Blend:
             _sentence(kind, clauses, weak=relevance + recency < _WEAK),
             {name: round(share, 2) for name, share in shares.items() if share >= 0.005},
         )
+
+
+def parts_of_score(scene: Surroundings, log_odds: Scores, recency_weight: float | Scores) -> tuple[Scores, Scores]:
+    """Relevance and recency."""
+    pull = recency_weight**3  # Near 1 scores lie close together, and the default must not reorder them.
+    relevance = (1 - pull) * (1 + np.tanh(log_odds / 2)) / 2
+    return relevance, pull / (1 + np.maximum(scene.view.size - 1 - scene.rows, 0) / _HALF_AS_FRESH)
 
 
 def _sentence(kind: str, clauses: list[str], *, weak: bool) -> str:

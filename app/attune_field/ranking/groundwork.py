@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from attune_field.index.column import Mask, Scores
+from attune_field.index.keywords import Postings
 from attune_field.index.space import NO_TASK
 from attune_field.index.vectors import Probes
 from attune_field.ranking.keywords import KeywordMatch, rarity
@@ -42,16 +43,26 @@ class Groundwork:
         return found
 
 
+def latest_of(agent_id: str, view: View) -> dict[int, list[str]]:
+    """The agent's latest rows that are live, with the terms of each."""
+    return {row: terms for row, terms in view.space.latest_terms.get(agent_id, ()) if view.live[row]}
+
+
+def rare_among(terms: set[str], view: View) -> tuple[list[str], Postings, Scores]:
+    """The rare ones, where they are, and what it is worth to share each."""
+    rare = view.space.keywords.rare(sorted(terms), view.filter, _RARE)
+    postings = view.space.keywords.find(rare, view.filter)
+    return rare, postings, rarity(view, postings, rare) / math.log(view.count + 2)
+
+
 def _own_work(agent_id: str, view: View) -> OwnWork | None:
     space = view.space
-    if not (latest := {row: terms for row, terms in space.latest_terms.get(agent_id, ()) if view.live[row]}):
+    if not (latest := latest_of(agent_id, view)):
         return None
     rows = space.by(agent_id) & view.live
     written = np.bincount(space.task.values[np.flatnonzero(rows)], minlength=len(view.task_sizes))
     written[NO_TASK] = 0
-    terms = space.keywords.rare(sorted(set[str]().union(*latest.values())), view.filter, _RARE)
-    postings = space.keywords.find(terms, view.filter)
-    worth = rarity(view, postings, terms) / math.log(view.count + 2)
+    _, postings, worth = rare_among(set[str]().union(*latest.values()), view)
     shared = np.zeros(len(space), np.float32)
     np.add.at(shared, postings.rows, worth[postings.terms])
     gists = Probes(space.vectors.gists(np.array(list(latest)))) if space.vectors else None

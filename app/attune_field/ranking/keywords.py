@@ -1,12 +1,12 @@
 """BM25, as a share of the best that a unit of average length could do, so that it means the same in any space."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from attune_field.index.column import Scores
+from attune_field.index.column import Rows, Scores
 from attune_field.index.keywords import Postings
 from attune_field.ranking.view import View
 
@@ -22,17 +22,39 @@ def rarity(view: View, postings: Postings, terms: Sequence[str]) -> Scores:
     return rarities
 
 
+def match_each(view: View, topics: Sequence[Collection[str]], rows: Rows) -> Scores:
+    """`KeywordMatch.scores` of a few rows, which are in order, with a line for each topic's terms."""
+    places: dict[str, int] = {}
+    asked = np.array([places.setdefault(term, len(places)) for terms in topics for term in terms], np.intp)
+    askers = np.repeat(np.arange(len(topics)), [len(terms) for terms in topics])
+    postings = view.space.keywords.find(list(places), view.filter)
+    rarities = rarity(view, postings, list(places))[asked]
+    shares = (rarities / np.bincount(askers, rarities)[askers]).astype(np.float32)
+
+    here = np.flatnonzero(view.mask_of(rows)[postings.rows])
+    held, holders = np.zeros((len(places), len(rows)), np.float32), postings.rows[here]
+    held[postings.terms[here], rows.searchsorted(holders)] = _saturated(view, holders, postings.counts[here])
+    scores = np.zeros((len(topics), len(rows)), np.float32)
+    np.add.at(scores, askers, shares[:, None] * held[asked])
+    return scores
+
+
+def _saturated(view: View, rows: Rows, counts: NDArray[np.intc]) -> Scores:
+    times = counts.astype(np.float32)
+    damping = _K1 * (1 - _B) + (_K1 * _B / view.mean_length) * view.space.keywords.lengths.values[rows]
+    saturated: Scores = (_K1 + 1) * times / (times + damping)
+    return saturated
+
+
 class KeywordMatch:
     def __init__(self, view: View, terms: Sequence[str]) -> None:
         self._view, self.terms = view, terms
         self.postings = places, rows, counts = view.space.keywords.find(terms, view.filter)
         self.rarity = rarity(view, self.postings, terms)
         self.shares: Scores = self.rarity / (self.rarity.sum() or 1)
-        lengths, times = view.space.keywords.lengths.values, counts.astype(np.float32)
-        damping = _K1 * (1 - _B) + (_K1 * _B / view.mean_length) * lengths[rows]
-        self.scores: Scores = np.zeros(len(lengths), np.float32)
+        self.scores: Scores = np.zeros(len(view.space), np.float32)
         """For every row of the space."""
-        np.add.at(self.scores, rows, ((_K1 + 1) * self.shares)[places] * times / (times + damping))
+        np.add.at(self.scores, rows, self.shares[places] * _saturated(view, rows, counts))
 
     @cached_property
     def held(self) -> NDArray[np.uint64]:

@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from attune_field.index.column import Rows, Scores
+from attune_field.index.space import Space
 from attune_field.index.vectors import Probes
 from attune_field.ranking.groundwork import Groundwork
 from attune_field.ranking.need import Need
@@ -36,26 +37,33 @@ class Matcher:
         return Match(self, rows, leading=True).fit
 
 
-class Match:
-    """Each table has a line for each topic, or each leading one, and a column for each row."""
+class TopicMatch:
+    """Each table has a line for each topic, and a column for each row."""
 
-    def __init__(self, matcher: Matcher, rows: Rows, *, leading: bool = False) -> None:
-        need, vectors = matcher.need, matcher.vectors
-        self._hinted = need.hint is not None
-        asked, topics = matcher.leading if leading else matcher.all_topics, 1 if leading and self._hinted else None
-        self.keywords: Scores = np.array([each.scores[rows] for each in matcher.keywords[:topics]])
-        if vectors is None or asked is None or not len(rows):
+    def __init__(self, space: Space, rows: Rows, keywords: Scores, asked: Probes | None, floor: float) -> None:
+        self.keywords = keywords
+        if space.vectors is None or asked is None or not len(rows):
             self.keywords *= _WITHOUT_MEANING
             self.content = self.intent = np.zeros_like(self.keywords)
             return
-        self.keywords[:, ~matcher.view.space.embedded.values[rows]] *= _WITHOUT_MEANING
-        self.content = above(need.floor, vectors.to_content(asked, rows))
-        self.intent = above(need.floor, vectors.to_intent(asked, rows))
+        self.keywords[:, ~space.embedded.values[rows]] *= _WITHOUT_MEANING
+        self.content = above(floor, space.vectors.to_content(asked, rows))
+        self.intent = above(floor, space.vectors.to_intent(asked, rows))
 
     @cached_property
     def by_topic(self) -> Scores:
         blended: Scores = (1 - _INTENT) * self.content + _INTENT * self.intent + _KEYWORDS * self.keywords
         return blended
+
+
+class Match(TopicMatch):
+    """Of one need's topics, or of its leading ones."""
+
+    def __init__(self, matcher: Matcher, rows: Rows, *, leading: bool = False) -> None:
+        self._hinted = matcher.need.hint is not None
+        asked, topics = matcher.leading if leading else matcher.all_topics, 1 if leading and self._hinted else None
+        keywords = np.array([each.scores[rows] for each in matcher.keywords[:topics]])
+        super().__init__(matcher.view.space, rows, keywords, asked, matcher.need.floor)
 
     @property
     def role(self) -> Scores:
@@ -76,8 +84,13 @@ class Match:
 
     @property
     def fit(self) -> Scores:
-        fit: Scores = self.by_topic[0] if self._hinted else np.maximum(self.interest, _ROLE * self.role)
+        fit: Scores = self.by_topic[0] if self._hinted else unhinted_fit(self.role, self.interest)
         return fit
+
+
+def unhinted_fit(role: Scores, interest: Scores) -> Scores:
+    fit: Scores = np.maximum(interest, _ROLE * role)
+    return fit
 
 
 def above(floor: float, cosines: Scores) -> Scores:

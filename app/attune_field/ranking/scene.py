@@ -11,12 +11,11 @@ from attune_field.ranking.match import Match, Matcher
 from attune_field.ranking.view import View
 
 
-class Scene:
-    def __init__(self, matcher: Matcher, rows: Rows) -> None:
-        self.matcher, self.rows = matcher, rows
-        self.need, self.view, self.space = matcher.need, matcher.view, matcher.view.space
-        self.own = matcher.groundwork.own
-        self.match = Match(matcher, rows)
+class Surroundings:
+    """The part of a scene that is the same whoever asks."""
+
+    def __init__(self, view: View, rows: Rows) -> None:
+        self.view, self.space, self.rows = view, view.space, rows
 
     @cached_property
     def neighbours(self) -> Rows:
@@ -34,6 +33,14 @@ class Scene:
         """Relations from the rows, given by their places, to any live row."""
         near, far = self.space.links.ties(self.view.mask_of(self.rows), self.view.live)
         return Ties(self.rows.searchsorted(near), far)
+
+
+class Scene(Surroundings):
+    def __init__(self, matcher: Matcher, rows: Rows) -> None:
+        super().__init__(matcher.view, rows)
+        self.matcher, self.need = matcher, matcher.need
+        self.own = matcher.groundwork.own
+        self.match = Match(matcher, rows)
 
     @cached_property
     def fit(self) -> Scores:

@@ -37,11 +37,11 @@ def passage(scene: Scene) -> Scores | None:
 def neighbours(scene: Scene) -> Scores | None:
     if (scene.neighbours == NO_ROW).all():
         return None
-    return _gain(scene, scene.fit[scene.neighbours].max(axis=0))
+    return gain(scene.match.fit, scene.fit[scene.neighbours].max(axis=0))
 
 
 def setting(scene: Scene) -> Scores:
-    return _drift(scene, scene.fit[scene.neighbours].sum(axis=0), (scene.neighbours != NO_ROW).sum(axis=0))
+    return drift(scene.match.fit, scene.fit[scene.neighbours].sum(axis=0), (scene.neighbours != NO_ROW).sum(axis=0))
 
 
 def task_words(scene: Scene) -> Scores | None:
@@ -60,9 +60,7 @@ def relations(scene: Scene) -> Scores | None:
     best, total = np.zeros((2, len(scene.rows)), np.float32)
     np.maximum.at(best, near, scene.fit[far])
     np.add.at(total, near, scene.fit[far])
-    # A unit whose every tie is off the matter is likely to be so too.
-    lent: Scores = np.add(_gain(scene, best), _PULL * _drift(scene, total, np.bincount(near, minlength=len(best))))
-    return lent
+    return lent_by_ties(scene.match.fit, best, total, np.bincount(near, minlength=len(best)))
 
 
 def why_relations(scene: Scene, place: int) -> str:
@@ -71,10 +69,16 @@ def why_relations(scene: Scene, place: int) -> str:
     return f"is linked to {label.author}'s {label.type.replace('_', ' ')} on the matter"
 
 
-def _drift(scene: Scene, total: Scores, count: Rows) -> Scores:
+def lent_by_ties(fit: Scores, best: Scores, total: Scores, count: Rows) -> Scores:
+    """A unit whose every tie is off the matter is likely to be so too."""
+    lent: Scores = np.add(gain(fit, best), _PULL * drift(fit, total, count))
+    return lent
+
+
+def drift(fit: Scores, total: Scores, count: Rows) -> Scores:
     """From a row's own fit to the mean of it and `count` others."""
-    return (total + scene.match.fit) / (count + 1) - scene.match.fit
+    return (total + fit) / (count + 1) - fit
 
 
-def _gain(scene: Scene, lent: Scores) -> Scores:
-    return np.maximum(lent - scene.match.fit, 0)
+def gain(fit: Scores, lent: Scores) -> Scores:
+    return np.maximum(lent - fit, 0)

@@ -4,7 +4,7 @@ import numpy as np
 
 from attune_field.index.column import Scores
 from attune_field.index.space import TYPES
-from attune_field.ranking.scene import Scene
+from attune_field.ranking.scene import Surroundings
 from attune_protocol.units import UnitType
 
 _BY_TYPE: dict[UnitType, float] = {
@@ -24,27 +24,27 @@ _DRAFT = -2.5
 _ENOUGH_TERMS = 30
 
 
-def type(scene: Scene) -> Scores:
+def type(scene: Surroundings) -> Scores:
     return _TYPE_WORTH[scene.space.type.values[scene.rows]]
 
 
-def confidence(scene: Scene) -> Scores:
+def confidence(scene: Surroundings) -> Scores:
     """A draft comes below any committed unit."""
     stated = scene.space.confidence.values[scene.rows] - _USUAL_CONFIDENCE
     return np.where(scene.space.draft.values[scene.rows], _DRAFT, stated)
 
 
-def linked(scene: Scene) -> Scores:
+def linked(scene: Surroundings) -> Scores:
     """Routine notes stand alone, while what matters is built on and builds on others."""
     return np.log1p(np.bincount(scene.ties.near, minlength=len(scene.rows)))
 
 
-def substance(scene: Scene) -> Scores:
+def substance(scene: Surroundings) -> Scores:
     """A very short text is near in meaning to many hints, and answers few."""
     return np.minimum(np.log((scene.space.keywords.lengths.values[scene.rows] + 1) / _ENOUGH_TERMS), 0)
 
 
-def diversity(scene: Scene) -> Scores:
+def diversity(scene: Surroundings) -> Scores:
     """An author who has said less than the others gets a hearing, and one who floods the space gives way."""
     said = scene.view.author_counts
     quietness: Scores = 1 / max(int(np.count_nonzero(said)), 1) - said[scene.space.author.values[scene.rows]] / max(

@@ -7,7 +7,7 @@ from attune_field.ranking.match import above
 from attune_field.ranking.scene import Scene
 from attune_field.ranking.signals.signal import quoted
 
-_PREREQUISITE = 0.6
+PREREQUISITE = 0.6
 _TERMS_THAT_TELL = 4
 
 
@@ -16,7 +16,7 @@ def task(scene: Scene) -> Scores | None:
     if not need.task_id:
         return None
     nearness = np.zeros(len(tasks), np.float32)
-    nearness[[tasks[each] for each in need.prerequisites if each in tasks]] = _PREREQUISITE
+    nearness[[tasks[each] for each in need.prerequisites if each in tasks]] = PREREQUISITE
     if need.task_id in tasks:
         nearness[tasks[need.task_id]] = 1
     return nearness.take(scene.space.task.values[scene.rows])
@@ -42,7 +42,11 @@ def own_tasks(scene: Scene) -> Scores | None:
 
 
 def own_words(scene: Scene) -> Scores | None:
-    return _of_others(scene, -np.expm1(scene.own.shared_terms[scene.rows] / -_TERMS_THAT_TELL)) if scene.own else None
+    return _of_others(scene, telling(scene.own.shared_terms[scene.rows])) if scene.own else None
+
+
+def telling(shared_terms: Scores) -> Scores:
+    return -np.expm1(shared_terms / -_TERMS_THAT_TELL)
 
 
 def own_topics(scene: Scene) -> Scores | None:
