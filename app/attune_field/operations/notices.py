@@ -1,65 +1,62 @@
-"""What one subscriber is told of the log's events."""
+"""What subscribers are told of the log's events. Whatever is the same for several of them is worked out once."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass
+import asyncio
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from attune_field.index.follower import FieldIndex
 from attune_field.index.space import Space
-from attune_field.operations.access import Actor, Caller
+from attune_field.operations.access import Actor
 from attune_field.operations.new_units import new_unit
-from attune_field.operations.outlook import need_of
 from attune_field.operations.stale_notices import stale_for
-from attune_field.operations.telling import Teller, may_know
+from attune_field.operations.subscriber import Subscriber
+from attune_field.operations.telling import Teller, may_know, replacement_for
 from attune_field.push.cursors import cursor_of
-from attune_field.ranking.need import Need
+from attune_field.ranking.audience import audiences, score_for
 from attune_field.ranking.selection import rounded
-from attune_field.ranking.view import View
 from attune_field.store import tasks
 from attune_field.store.log import Event
-from attune_field.store.subscriptions import Subscription
-from attune_protocol.attunement import Scope
 from attune_protocol.record import RecordPayload
 from attune_protocol.subscriptions import Notification
 from attune_protocol.units import Confidence, Intent
 
 _CALLS_TO_ACTION = ("conflict.detected", "conflict.escalated", "memory.contested", "context.stale")
+_UNSCORED = ("agent.", "session.", "handoff.incoming")
+"""There is no text to score, or it is meant for one agent. Whoever asks for these wants them all."""
 
 
-@dataclass(frozen=True)
-class Subscriber:
-    caller: Caller
-    actor: Actor
-    subscription: Subscription
+class _Bearing(NamedTuple):
+    """How an event bears on an agent whose it is to hear."""
 
-
-@dataclass(frozen=True)
-class _Verdict:
-    event: Event
-    score: float
     addressed: bool = False
     requires_action: bool = False
     stale: str | None = None
 
 
-async def notices(subscriber: Subscriber, events: list[Event]) -> dict[int, Notification]:
-    """By the position of their events."""
-    caller, actor, subscription = subscriber.caller, subscriber.actor, subscriber.subscription
-    events = [event for event in events if event.kind in subscription.events]
-    if not events:
+_Verdict = tuple[Subscriber, _Bearing, float]
+
+
+async def notices(
+    positions: Mapping[Subscriber, int], events: Sequence[Event]
+) -> dict[Subscriber, dict[int, Notification]]:
+    """For subscribers of one field, each of what comes after its position. By the position of their events."""
+    wanted = [(event, asking) for event in events if (asking := _asking_for(event, positions))]
+    if not wanted:
         return {}
-    index = await caller.index()
-    need = await caller.node.embed(need_of(index, actor, Scope(role=actor.agent.role, max_units=1)))
-    verdicts = [
-        verdict
-        for event in events
-        if may_know(actor.viewer, index, event)
-        and (verdict := await _judge(subscriber, need, index, event))
-        and (verdict.addressed or verdict.score >= subscription.min_relevance)
-    ]
-    teller = await Teller.of(actor.viewer, index, [verdict.event for verdict in verdicts])
-    return {verdict.event.position: _notification(subscription, teller, verdict) for verdict in verdicts}
+    caller = next(iter(positions)).caller
+    index = await caller.node.index(caller.key.field, events[-1])
+    judged = [(event, verdicts) for event, asking in wanted if (verdicts := await _judge(asking, index, event))]
+    # The texts are read last and are not kept, so none is told after its purge.
+    teller = await Teller.of(next(iter(positions)).actor.viewer, index, [event for event, _ in judged])
+    told: defaultdict[Subscriber, dict[int, Notification]] = defaultdict(dict)
+    for event, verdicts in judged:
+        for subscriber, notification in _notifications(teller, event, verdicts):
+            told[subscriber][event.position] = notification
+    return told
 
 
 def entity_of(event: Event) -> Hashable:
@@ -69,56 +66,67 @@ def entity_of(event: Event) -> Hashable:
     return family, about.get(family, event.unit_id or event.task_id)
 
 
-def _notification(subscription: Subscription, teller: Teller, verdict: _Verdict) -> Notification:
-    event = verdict.event
-    return Notification(
-        subscription_id=subscription.id,
-        event=event.kind,
-        epoch=event.epoch,
-        relevance_score=verdict.score,
-        summary=teller.of_unit(event, verdict.stale) if verdict.stale else teller.tell(event),
-        memory_unit_id=event.unit_id,
-        conflict_id=event.conflict_id,
-        task_id=event.task_id,
-        requires_action=verdict.requires_action,
-        replaced_by=teller.replacement(event),
-        cursor=cursor_of(event),
-    )
+def _asking_for(event: Event, positions: Mapping[Subscriber, int]) -> list[Subscriber]:
+    return [
+        each for each, last in positions.items() if last < event.position and event.kind in each.subscription.events
+    ]
 
 
-async def _judge(subscriber: Subscriber, need: Need, index: FieldIndex, event: Event) -> _Verdict | None:
+async def _judge(asking: list[Subscriber], index: FieldIndex, event: Event) -> list[_Verdict]:
+    bearings = {
+        each: bearing
+        for each in asking
+        if may_know(each.actor.viewer, index, event) and (bearing := _bearing(each.actor, index, event))
+    }
+    scores = await _scores(list(bearings), index, event) if bearings else []
+    return [
+        (each, bearing, score)
+        for (each, bearing), score in zip(bearings.items(), scores, strict=True)
+        if bearing.addressed or score >= each.subscription.min_relevance
+    ]
+
+
+def _bearing(actor: Actor, index: FieldIndex, event: Event) -> _Bearing | None:
     """None for an event that is not this agent's to hear."""
-    actor, facts = subscriber.actor, event.facts
+    facts = event.facts
     if event.kind.startswith(("agent.", "session.")):
-        # There is no text to score, and whoever asks for these wants them all.
-        return None if (event.kind, event.agent_id) == ("agent.joined", actor.id) else _Verdict(event, 1.0)
+        return None if (event.kind, event.agent_id) == ("agent.joined", actor.id) else _Bearing()
     if event.kind == "handoff.incoming":
-        return _Verdict(event, 1.0, addressed=True, requires_action=True) if facts["to_agent"] == actor.id else None
+        return _Bearing(addressed=True, requires_action=True) if facts["to_agent"] == actor.id else None
     if event.task_id:
         given = event.kind == "task.assigned" and facts["assignee"] == actor.id != event.agent_id
-        return _Verdict(event, await _score_task(subscriber, need, event), actor.id in facts["concerns"], given)
+        return _Bearing(actor.id in facts["concerns"], given)
 
-    places = [index.locate(unit_id) for unit_id in facts.get("units") or [event.unit_id]]
-    own = any(space.label(row).author == actor.id for space, row in places)
+    own = actor.id in [index.label(unit_id).author for unit_id in _units_of(event)]
     stale = stale_for(actor, index, event) if event.kind == "context.stale" else None
     if (own and event.kind == "memory.recorded") or (event.kind == "context.stale" and not stale):
         return None
-    for space, row in places:
-        await index.bring(space, np.array([row]))
-    score = max(_score(subscriber, need, space, row, event.epoch) for space, row in places)
     addressed = own or bool(stale)
-    return _Verdict(
-        event, score, addressed, addressed and event.kind in _CALLS_TO_ACTION, stale.reason if stale else None
-    )
+    return _Bearing(addressed, addressed and event.kind in _CALLS_TO_ACTION, stale.reason if stale else None)
 
 
-def _score(subscriber: Subscriber, need: Need, space: Space, row: int, epoch: int) -> float:
-    view = View(space, subscriber.actor.viewer.sees, epoch)
-    return float(rounded(subscriber.caller.node.ranker.rank(need, view, np.array([row])).scores)[0])
+def _units_of(event: Event) -> list[str]:
+    return event.facts.get("units") or [event.unit_id or ""]
 
 
-async def _score_task(subscriber: Subscriber, need: Need, event: Event) -> float:
-    """As a unit would score that had the task's title for its text."""
+async def _scores(subscribers: list[Subscriber], index: FieldIndex, event: Event) -> list[float]:
+    """Of an event about several units, the best."""
+    if event.kind.startswith(_UNSCORED):
+        return [1.0] * len(subscribers)
+    places = [(await _as_unit(subscribers[0], event), 0)] if event.task_id else map(index.locate, _units_of(event))
+    ranker, members = subscribers[0].caller.node.ranker, [(each.need(index), each.sight) for each in subscribers]
+    best = np.zeros(len(members))
+    for space, row in places:
+        for lot in audiences(ranker, members, space):
+            await asyncio.sleep(0)  # Requests get their turn.
+            await index.bring(space, np.array([row]))
+            scores = score_for(ranker, [members[place] for place in lot], space, row, event.epoch)
+            best[lot] = np.maximum(best[lot], rounded(scores))
+    return list(best.tolist())
+
+
+async def _as_unit(subscriber: Subscriber, event: Event) -> Space:
+    """A task scores as a unit would that had its title for its text. All who know of it are in its session."""
     (stored,) = (await tasks.by_ids(subscriber.caller.db, event.session_id, [event.task_id or ""])).values()
     title, embedding, space = stored.task.title, subscriber.caller.node.embedding, Space()
     intent = Intent(purpose=title, task_id=event.task_id)
@@ -130,4 +138,30 @@ async def _score_task(subscriber: Subscriber, need: Need, event: Event) -> float
     space.add(unit)
     if embedding and (vectors := await embedding.of_questions([title, title])) is not None:
         space.embed(0, vectors)
-    return _score(subscriber, need, space, 0, event.epoch)
+    return space
+
+
+def _notifications(teller: Teller, event: Event, verdicts: list[_Verdict]) -> Iterator[tuple[Subscriber, Notification]]:
+    """The words differ only by whether the replacement may be seen, and by why a unit is stale for someone."""
+    summaries: dict[tuple[str | None, str | None], str] = {}
+    cursor = cursor_of(event)
+    for subscriber, bearing, score in verdicts:
+        viewer, stale = subscriber.actor.viewer, bearing.stale
+        replacement = replacement_for(viewer, teller.index, event)
+        if (replacement, stale) not in summaries:
+            own = replace(teller, viewer=viewer)
+            summaries[replacement, stale] = own.of_unit(event, stale) if stale else own.tell(event)
+        notification = Notification(
+            subscription_id=subscriber.subscription.id,
+            event=event.kind,
+            epoch=event.epoch,
+            relevance_score=score,
+            summary=summaries[replacement, stale],
+            memory_unit_id=event.unit_id,
+            conflict_id=event.conflict_id,
+            task_id=event.task_id,
+            requires_action=bearing.requires_action,
+            replaced_by=replacement,
+            cursor=cursor,
+        )
+        yield subscriber, notification

@@ -28,6 +28,11 @@ def may_know(viewer: Viewer, index: FieldIndex, event: Event) -> bool:
     return event.session_id is None or viewer.sees_session(event.session_id)
 
 
+def replacement_for(viewer: Viewer, index: FieldIndex, event: Event) -> str | None:
+    by = event.facts.get("replaced_by")
+    return by if by and viewer.sees(index.label(by)) else None
+
+
 @dataclass(frozen=True)
 class Teller:
     """Holds the texts that some events are about, since the log has none."""
@@ -54,10 +59,6 @@ class Teller:
             await shelf.reasons(db, {each.unit_id for each in withdrawn if each.unit_id}),
         )
 
-    def replacement(self, event: Event) -> str | None:
-        by = event.facts.get("replaced_by")
-        return by if by and self.viewer.sees(self.index.label(by)) else None
-
     def tell(self, event: Event) -> str:
         family, _, change = event.kind.partition(".")
         if family == "conflict":
@@ -67,7 +68,7 @@ class Teller:
         if event.unit_id:
             reason = self.reasons.get(event.unit_id) if change == "purged" or event.unit_id in self.units else None
             because = f" ({_shortened(reason)})" if reason and change in ("retracted", "purged") else ""
-            by = self.replacement(event)
+            by = replacement_for(self.viewer, self.index, event)
             return self.of_unit(event, change + (f" by {by}" if by else "") + ("" if self._secret(event) else because))
         if family in ("task", "handoff"):
             return self._of_task(event, change)

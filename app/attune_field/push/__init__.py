@@ -1,1 +1,1 @@
-"""What streams are made of: wake-ups, cursors and debouncing."""
+"""What streams are made of: wake-ups, the feed, cursors and debouncing."""

@@ -6,8 +6,10 @@ A wake-up carries no data, and followers also poll. So losing one, or the channe
 import asyncio
 import logging
 import secrets
+from typing import Any
 
 from attune_field.push.channels import Channel
+from attune_field.push.feed import Feed
 
 logger = logging.getLogger(__name__)
 
@@ -16,13 +18,10 @@ _RECONNECT_SECONDS = 1
 
 class Wakeups:
     def __init__(self) -> None:
-        self._signals: dict[str, asyncio.Event] = {}
+        self.feeds: dict[str, Feed[Any]] = {}
+        """For each field that has had a stream on this node."""
         self._unsent: set[str] = set()
         self._has_unsent = asyncio.Event()
-
-    def watch(self, field: str) -> asyncio.Event:
-        """Set at the field's next commit. Take it before reading the log, so that none slips between."""
-        return self._signals.setdefault(field, asyncio.Event())
 
     def committed(self, field: str) -> None:
         self._wake(field)
@@ -44,7 +43,7 @@ class Wakeups:
                     if lost:
                         logger.info("%s is back", channel.name)
                     lost = False
-                    for field in list(self._signals):  # For what was missed meanwhile.
+                    for field in self.feeds:  # For what was missed meanwhile.
                         self._wake(field)
                     both.create_task(line.listen())
                     while await self._has_unsent.wait():
@@ -58,5 +57,5 @@ class Wakeups:
             await asyncio.sleep(_RECONNECT_SECONDS)
 
     def _wake(self, field: str) -> None:
-        if signal := self._signals.pop(field, None):
-            signal.set()
+        if feed := self.feeds.get(field):
+            feed.wake()
