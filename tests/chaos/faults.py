@@ -13,7 +13,6 @@ from tests.chaos.readers import Reader
 from tests.support.process import PATIENCE, wait_until
 
 _ANSWERS_TO_LOSE = 3
-_REFUSALS_WHEN_FULL = 10
 _WAIT_SECONDS = 5 * PATIENCE
 
 
@@ -133,9 +132,17 @@ def stall_reader(scene):
 
 def fill_disk(scene):
     cluster, refusals = scene.cluster, scene.history.refusals
+    before, panics = len(refusals), cluster.postgres.log.count("PANIC")
+
+    def is_felt():
+        """A table that cannot grow fails the write. A WAL that cannot grow brings Postgres down."""
+        return (
+            any(each.code == "STORAGE_FULL" for each in refusals[before:])
+            or cluster.postgres.log.count("PANIC") > panics
+        )
+
     with cluster.disk.full(cluster.postgres):
-        before = len(refusals)
-        scene.await_more(_REFUSALS_WHEN_FULL, lambda: len(refusals), "the full disk to be noticed")
+        wait_until(is_felt, "the full disk to be felt", _WAIT_SECONDS)
         scene.linger()
     cluster.revive_postgres()
     return ", ".join(f"{count} {code}" for code, count in Counter(each.code for each in refusals[before:]).items())

@@ -45,11 +45,10 @@ def find_pgvector():
 class PostgresServer(ServerProcess):
     stop_signal = signal.SIGINT  # SIGTERM would wait for every client to leave
 
-    def __init__(self, programs, directory, data=None, initdb=(), settings=()):
-        """`data` is an empty folder for its files, away from its log."""
+    def __init__(self, programs, directory, data=None, initdb=()):
+        """`data` is an empty folder for its files, away from its log. `initdb` is more options for that program."""
         super().__init__(directory)
         self.programs = programs
-        self.settings = settings
         self.data = data or self.directory / "data"
         self.data.mkdir(exist_ok=True)
         self.wrapper = []
@@ -65,7 +64,7 @@ class PostgresServer(ServerProcess):
 
     def launch(self, **popen):
         settings = [f"port={self.port}", "listen_addresses=127.0.0.1", "unix_socket_directories=", "fsync=off"]
-        flags = [f"--{setting}" for setting in (*settings, *self.settings)]
+        flags = [f"--{setting}" for setting in settings]
         command = [*self.wrapper, self.programs / "postgres", "-D", self.data, *flags]
         return subprocess.Popen(command, **self.account, **popen)
 
