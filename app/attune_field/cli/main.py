@@ -9,6 +9,9 @@ from attune_field.cli import (
     conflicts,
     conformance,
     demo,
+    doctor,
+    exporting,
+    importing,
     keys,
     mcp,
     record,
@@ -43,6 +46,9 @@ app.command()(tasks.tasks)
 app.command()(compact.compact)
 app.command()(status.status)
 app.command()(verify.verify)
+app.command()(doctor.doctor)
+app.command()(exporting.export)
+app.command("import")(importing.import_)
 app.command()(audit.audit)
 app.command()(conformance.conformance)
 app.add_typer(keys.app, name="keys")

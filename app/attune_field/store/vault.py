@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from sqlalchemy import Executable, RowMapping, select, update
 from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.ext.asyncio import AsyncConnection
 
 from attune_field.cipher import MASTER_FILE, Cipher, Undecryptable, master_keys, new_key
 from attune_field.settings import Settings, StartupError
@@ -47,12 +48,16 @@ class Vault:
         if await self.open():
             return
         async with self._database.write() as connection:
-            dialect = postgresql if connection.dialect.name == "postgresql" else sqlite
-            row = {"id": 1, "data_key": master_keys(self._settings)[0].encrypt_text(new_key(), _PLACE)}
-            await connection.execute(dialect.insert(vault).on_conflict_do_nothing(), row)
+            await self.add_key(connection)
         await self.open()
         if not self._settings.master_key:
             logger.info("SENSITIVE units cannot be read without %s: back it up", self._settings.data_dir / MASTER_FILE)
+
+    async def add_key(self, connection: AsyncConnection) -> None:
+        """Unless there is one."""
+        dialect = postgresql if connection.dialect.name == "postgresql" else sqlite
+        row = {"id": 1, "data_key": master_keys(self._settings)[0].encrypt_text(new_key(), _PLACE)}
+        await connection.execute(dialect.insert(vault).on_conflict_do_nothing(), row)
 
     async def rotate(self, master: Cipher) -> None:
         await self.make()
@@ -68,15 +73,27 @@ class Vault:
         return (await self._database.query(statement)).mappings().all()
 
     async def _data_key(self, query: Query) -> str | None:
-        if not (rows := await query(_STORED)):
+        if not (stored := await wrapped_key(query)):
             return None
-        for master in master_keys(self._settings):
-            try:
-                return master.decrypt_text(rows[0]["data_key"], _PLACE)
-            except Undecryptable:
-                continue
+        if key := unwrap(stored, master_keys(self._settings)):
+            return key
         source = "ATTUNE_MASTER_KEY" if self._settings.master_key else f"{MASTER_FILE} of the data directory"
         raise WrongMasterKey(
             f"the master key in {source} is not the one that this database is encrypted under; "
             "set ATTUNE_MASTER_KEY to that one, on every node"
         )
+
+
+async def wrapped_key(query: Query) -> str | None:
+    """The data key as it is stored: under the master key."""
+    return next((str(row["data_key"]) for row in await query(_STORED)), None)
+
+
+def unwrap(wrapped: str, masters: Sequence[Cipher]) -> str | None:
+    """None if it is under none of these."""
+    for master in masters:
+        try:
+            return master.decrypt_text(wrapped, _PLACE)
+        except Undecryptable:
+            continue
+    return None
