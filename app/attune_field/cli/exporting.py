@@ -34,7 +34,7 @@ def export(
     settings = settings_from({"data_dir": data_dir, "database_url": database_url})
     if files.is_pipe(file) and (as_json or sys.stdout.isatty()):
         fail("name a file to write, such as field.jsonl.gz")
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))  # So that the unfinished file goes.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the unfinished file goes.
     try:
         _require_replaceable(file)
         with files.writing(file) as stream, progress("Exporting", "rows") as report:

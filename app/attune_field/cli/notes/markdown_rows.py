@@ -3,14 +3,15 @@
 import re
 import textwrap
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, get_args
 
 import yaml
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
 from attune_field.cli.notes import columns
-from attune_field.cli.notes.options import Found, Options, Row, Unreadable
+from attune_field.cli.notes.options import Found, Options, Remark, Row, Unreadable
+from attune_protocol.units import UnitType
 
 _FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\n(\w[^\n]*:.*?\n)(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL)
 _DAY = re.compile(r"\d{4}-\d\d-\d\d\b")
@@ -24,6 +25,8 @@ _CODE = ("fence", "code_block")
 
 def of_markdown(text: str, options: Options) -> Iterator[Found]:
     shared, title, text = _front_matter(text, options)
+    if str(shared.get("type", "finding")).lower() not in get_args(UnitType):  # Editors put the kind of page there.
+        yield Remark(f"The front matter's type, {shared.pop('type')!r}, is no type of unit, and was left out.")
     text = _BULLET.sub(r"\1- ", text)
     lines = text.split("\n")
     blocks = SyntaxTreeNode(MarkdownIt().enable("table").parse(text)).children
