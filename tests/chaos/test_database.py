@@ -1,4 +1,4 @@
-"""Failures of Postgres that a run does not bring about. They too have to come out as "try again"."""
+"""Failures of Postgres that a run meets seldom or never. They too have to come out as "try again"."""
 
 import pytest
 from sqlalchemy import select, text
@@ -36,3 +36,10 @@ async def test_the_server_takes_no_writes(database, postgres_server, postgres_ur
         async with database.write() as connection:
             await connection.execute(text("CREATE TABLE anything (id integer)"))
     await database.probe()
+
+
+@pytest.mark.parametrize("step", ["ALTER DATABASE {} ALLOW_CONNECTIONS false", "DROP DATABASE {}"])
+async def test_the_database_is_being_replaced(database, postgres_server, postgres_url, step):
+    postgres_server.execute(step.format(postgres_url.rpartition("/")[2]))
+    with pytest.raises(Unavailable):
+        await database.probe()

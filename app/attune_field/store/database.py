@@ -25,8 +25,8 @@ _STATEMENT_SECONDS = 30
 # Hosting providers print these for other drivers. asyncpg would pass them to the server, which refuses them.
 _FOREIGN_OPTIONS = {"channel_binding", "connect_timeout", "connection_limit", "pgbouncer", "schema", "supa"}
 # SQLSTATE classes that say "not now": connection, rollback, resources, operator intervention.
-# The last is a server that takes no writes, as in a failover.
-_PASSING_STATES = ("08", "40", "53", "57", "25006")
+# Then a server that takes no writes, as in a failover, and a database that is gone, as in a restore.
+_PASSING_STATES = ("08", "40", "53", "57", "25006", "3D000")
 _DISK_FULL = "53100"
 # A quota or a limit on file size has no SQLSTATE, and its message is translated. Where it was raised gives it away.
 _GROWING_A_FILE = ("mdextend", "mdzeroextend")
