@@ -31,12 +31,20 @@ async def _database(server_url: str, count: int, seeder: Seeder) -> str:
     return url
 
 
+async def _is_offloaded(url: str) -> bool:
+    connection = await asyncpg.connect(url)
+    ready = await connection.fetchval("SELECT ready FROM offloads")
+    await connection.close()
+    return bool(ready)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description="Time ATTUNE in a large field and a small one. ATTUNE_ variables reach both."
     )
     parser.add_argument("--database-url", required=True, help="a Postgres in which databases may be made")
     parser.add_argument("--units", type=int, default=1_000_000)
+    parser.add_argument("--offloaded", action="store_true", help="put the large field over the memory limit")
     parser.add_argument("--seed-only", action="store_true")
     arguments = parser.parse_args()
 
@@ -46,8 +54,14 @@ def main() -> None:
     if arguments.seed_only:
         return
     first, *questions = corpus.questions(1 + WARM_UP + _CALLS, _SMALL)
+    limit = {"MEMORY_LIMIT_MB": str(arguments.units / 1000)} if arguments.offloaded else {}
+    if limit:
+        with serving(python, urls[1], **limit) as large:
+            large.search(first)
+            while not asyncio.run(_is_offloaded(urls[1])):
+                time.sleep(1)
     began = time.monotonic()
-    with serving(python, urls[1]) as large:
+    with serving(python, urls[1], **limit) as large:
         ready = time.monotonic() - began
         large.search(first)
         print(f"Ready after {ready:.0f} s, and the first ATTUNE answered after {time.monotonic() - began:.0f} s")

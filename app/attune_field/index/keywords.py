@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 from attune_field.index.column import Column, Mask, Rows
 
+COMMON = 10_000
+
 _NONE = array("i")
 _LOT = 64
 _TERM_BYTES = 170
@@ -68,6 +70,25 @@ class KeywordIndex:
             return postings
         kept = among[postings.rows]
         return Postings(postings.terms[kept], postings.rows[kept], counts[kept])
+
+    def common(self, terms: Sequence[str], among: Mask | None) -> dict[int, int]:
+        """By their places, how many rows hold each of the terms that are in too many to go through."""
+        if self._tally is not None:  # Rows come back in any order, so they cannot be looked up.
+            return {}
+        long = {
+            place: each for place, term in enumerate(terms) if len(each := self._postings.get(term, _NONE)) > 2 * COMMON
+        }
+        return {
+            place: len(each) // 2 if among is None else int(np.count_nonzero(among[np.asarray(each)[::2]]))
+            for place, each in long.items()
+        }
+
+    def counts(self, term: str, rows: Rows) -> NDArray[np.intc]:
+        """How often each row holds a term that is `common`."""
+        holders, counts = np.asarray(self._postings[term]).reshape(-1, 2).T
+        places = holders.searchsorted(rows.astype(np.intc)).clip(max=len(holders) - 1)
+        found: NDArray[np.intc] = counts[places] * (holders[places] == rows)
+        return found
 
     def rare(self, terms: Sequence[str], among: Mask | None, most: int) -> list[str]:
         """Those that no more than `most` rows hold."""

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from attune_field.index.column import Column, Mask, Rows, Scores, largest
 from attune_field.models.embedder import Vectors, normalise
 
+_SAMPLE_STEP = 128
+
 
 class Probes:
     """Vectors to compare with the index, made ready once."""
@@ -121,9 +123,18 @@ class VectorIndex:
         """About `count` rows for each vector, by signs alone: ten times as quick, and good enough for a shortlist."""
         signs = asked.signs
         distances = np.asarray(simsimd.cdist(signs, self._signs.values, "hamming", dtype="bin8", out_dtype="float32"))
-        nearness = (8 * signs.shape[1] - distances) * among.take(self._owners.values)
-        rows: Rows = self._owners.values[np.concatenate([largest(each, count) for each in nearness])]
-        return rows
+        return np.concatenate([self._nearest(each, among, count) for each in distances])
+
+    def _nearest(self, distances: Scores, among: Mask, count: int) -> Rows:
+        owners, farthest = self._owners.values, 8 * self._signs.values.shape[1]
+        if len(sample := distances[::_SAMPLE_STEP]) > _SAMPLE_STEP:
+            # As a rule enough of the nearest few are wanted, which spares asking that of all.
+            enough = min(4 * count // _SAMPLE_STEP + 8, len(sample) - 1)
+            near = np.flatnonzero(distances <= np.partition(sample, enough)[enough])
+            if len(near := near[among[owners[near]]]) >= count:
+                rows: Rows = owners[near[largest(farthest - distances[near], count)]]
+                return rows
+        return owners[largest((farthest - distances) * among.take(owners), count)]
 
 
 def _quantise(vectors: Vectors) -> tuple[NDArray[np.int8], Scores]:

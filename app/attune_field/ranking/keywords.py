@@ -1,5 +1,6 @@
 """BM25, as a share of the best that a unit of average length could do, so that it means the same in any space."""
 
+import weakref
 from collections.abc import Collection, Sequence
 from functools import cached_property
 
@@ -18,6 +19,10 @@ def rarity(view: View, postings: Postings, terms: Sequence[str]) -> Scores:
     holders = np.bincount(postings.terms, minlength=len(terms))
     if view.space.is_offloaded:
         holders = np.maximum(holders, [view.space.keywords.holders(term) for term in terms])
+    return _rarity(view, holders)
+
+
+def _rarity(view: View, holders: Rows | int) -> Scores:
     rarities: Scores = np.log1p((view.count + 1) / (holders + 1), dtype=np.float32)
     return rarities
 
@@ -47,20 +52,34 @@ def _saturated(view: View, rows: Rows, counts: NDArray[np.intc]) -> Scores:
 
 
 class KeywordMatch:
-    def __init__(self, view: View, terms: Sequence[str]) -> None:
-        self._view, self.terms = view, terms
-        self.postings = places, rows, counts = view.space.keywords.find(terms, view.filter)
-        self.rarity = rarity(view, self.postings, terms)
-        self.shares: Scores = self.rarity / (self.rarity.sum() or 1)
-        self.scores: Scores = np.zeros(len(view.space), np.float32)
-        """For every row of the space."""
-        np.add.at(self.scores, rows, self.shares[places] * _saturated(view, rows, counts))
+    """Terms that are common in a large space are only looked up in the rows that are asked about."""
 
-    @cached_property
-    def held(self) -> NDArray[np.uint64]:
-        """For every row of the space, a bit for each of the first 64 terms."""
-        held = np.zeros(len(self._view.space), np.uint64)
-        np.add.at(held, self.postings.rows, np.uint64(1) << self.postings.terms.astype(np.uint64))
+    def __init__(self, view: View, terms: Sequence[str]) -> None:
+        # The view keeps this in its memo. A cycle would hold arrays the size of the space until a full collection.
+        self._view: View = weakref.proxy(view)
+        self.terms, keywords = terms, view.space.keywords
+        self._common = keywords.common(terms, view.filter)
+        others = ["" if place in self._common else term for place, term in enumerate(terms)]
+        self.postings = places, rows, counts = keywords.find(others, view.filter)
+        self.rarity = rarity(view, self.postings, terms)
+        for place, holders in self._common.items():
+            self.rarity[place] = _rarity(view, holders)
+        self.shares: Scores = self.rarity / (self.rarity.sum() or 1)
+        self.rough: Scores = np.zeros(len(view.space), np.float32)
+        """For every row of the space, its score without the common terms."""
+        np.add.at(self.rough, rows, self.shares[places] * _saturated(view, rows, counts))
+
+    def scores(self, rows: Rows) -> Scores:
+        scores: Scores = self.rough[rows]
+        for place in self._common:
+            scores += self.shares[place] * _saturated(self._view, rows, self._counts(place, rows))
+        return scores
+
+    def held(self, rows: Rows) -> NDArray[np.uint64]:
+        """For each row, a bit for each of the first 64 terms."""
+        held: NDArray[np.uint64] = self._held[rows]
+        for place in self._common:
+            held |= (self._counts(place, rows) > 0).astype(np.uint64) << np.uint64(place)
         return held
 
     def share_of(self, held: NDArray[np.uint64]) -> Scores:
@@ -73,8 +92,17 @@ class KeywordMatch:
 
     def in_row(self, row: int) -> list[str]:
         """The rarest first."""
-        held = int(self.held[row])
+        held = int(self.held(np.array([row]))[0])
         return [self.terms[place] for place in self._rarest_first if held >> place & 1]
+
+    def _counts(self, place: int, rows: Rows) -> NDArray[np.intc]:
+        return self._view.space.keywords.counts(self.terms[place], rows)
+
+    @cached_property
+    def _held(self) -> NDArray[np.uint64]:
+        held = np.zeros(len(self.rough), np.uint64)
+        np.add.at(held, self.postings.rows, np.uint64(1) << self.postings.terms.astype(np.uint64))
+        return held
 
     @cached_property
     def _rarest_first(self) -> list[int]:

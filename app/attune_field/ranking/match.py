@@ -62,7 +62,7 @@ class Match(TopicMatch):
     def __init__(self, matcher: Matcher, rows: Rows, *, leading: bool = False) -> None:
         self._hinted = matcher.need.hint is not None
         asked, topics = matcher.leading if leading else matcher.all_topics, 1 if leading and self._hinted else None
-        keywords = np.array([each.scores[rows] for each in matcher.keywords[:topics]])
+        keywords = np.array([each.scores(rows) for each in matcher.keywords[:topics]])
         super().__init__(matcher.view.space, rows, keywords, asked, matcher.need.floor)
 
     @property

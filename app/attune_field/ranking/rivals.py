@@ -61,7 +61,7 @@ def _nearest(
 
 
 def _sharing_words(view: View, among: Mask, text: str, count: int) -> Rows:
-    scores = KeywordMatch(view, list(spellings(text[:_READ]))).scores
+    scores = KeywordMatch(view, list(spellings(text[:_READ]))).rough
     return largest(np.where(among & (scores >= _SHARED), scores, 0), count)
 
 

@@ -59,8 +59,9 @@ def _best_matches(matcher: Matcher, among: Mask, count: int) -> Rows:
     if np.count_nonzero(among) <= count * _BY_MEANING:
         rough = np.flatnonzero(among)
     else:
-        words = reduce(np.maximum, (each.scores for each in matcher.keywords[: 1 if matcher.need.hint else None]))
-        found = [largest(words * among, count * _BY_KEYWORD)]
+        leading = matcher.keywords[: 1 if matcher.need.hint else None]
+        holders = np.flatnonzero(matcher.view.mask_of(np.concatenate([each.postings.rows for each in leading])) & among)
+        found = [holders[largest(reduce(np.maximum, (each.rough[holders] for each in leading)), count * _BY_KEYWORD)]]
         if matcher.vectors and (asked := matcher.leading):
             found.append(matcher.vectors.roughly_nearest(asked, among, max(count, count * _BY_MEANING // len(asked))))
         rough = np.flatnonzero(matcher.view.mask_of(np.concatenate(found)))

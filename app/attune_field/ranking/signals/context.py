@@ -29,8 +29,8 @@ def passage(scene: Scene) -> Scores | None:
     if not scene.in_thread.any():
         return None
     hint = scene.matcher.keywords[0]
-    own = hint.held[scene.rows]
-    around = np.bitwise_or.reduce(hint.held[scene.neighbours] * scene.in_thread, axis=0)
+    own = hint.held(scene.rows)
+    around = np.bitwise_or.reduce(hint.held(scene.neighbours) * scene.in_thread, axis=0)
     return hint.share_of(own | around) * scene.in_thread.any(axis=0)
 
 
