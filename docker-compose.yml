@@ -4,6 +4,7 @@ name: attune-field
 services:
   field:
     build: .
+    stop_grace_period: 30s  # Longer than the drain.
     restart: unless-stopped
     ports:
       - "${ATTUNE_PUBLISH:-127.0.0.1:8420}:8420"

@@ -55,7 +55,10 @@ async def remember_servings(node: Node) -> None:
 
 async def _warm(node: Node) -> None:
     """Most Fields have the one field, whose first request should not wait for its index. Others load on demand."""
-    await node.index(DEFAULT_FIELD, await log.head(node.store.read(DEFAULT_FIELD)))
+    try:
+        await node.index(DEFAULT_FIELD, await log.head(node.store.read(DEFAULT_FIELD)))
+    finally:
+        node.warm = True
 
 
 async def _enrich(node: Node) -> None:

@@ -21,14 +21,14 @@ async def health() -> Response:
     operation_id="readiness",
     response_model=Health,
     responses={
-        503: {"model": Health, "description": "The models are loading, the database is away, or it is stopping."}
+        503: {"model": Health, "description": "It is loading, the database is away, or it is stopping."}
     },
 )
 async def readiness(request: Request) -> Response:
     node = node_of(request)
     if node.stopping.is_set():
         return render(Health(status="stopping"), 503, {"Retry-After": "1"})
-    if not node.ready.is_set():
+    if not (node.ready.is_set() and node.warm):
         return render(Health(status="starting"), 503, {"Retry-After": "1"})
     try:
         await node.store.database.probe()

@@ -56,6 +56,8 @@ class Embedding:
     def expect(self, text: str, *, query: bool) -> None:
         """Start on a text that is about to be needed."""
         if len(text) <= _LONGEST_TEXT and (query, text) not in self._recent and (query, text) not in self._expected:
+            if len(self._expected) == self._expected.maxsize:
+                self._expected.popitem()[1].cancel()  # Guesses that nobody came for must not pile up before the model.
             self._expected[query, text] = self._lanes[query].submit(self.embedder.embed, [text], query=query)
 
     async def of_questions(self, texts: Sequence[str]) -> Vectors | None:

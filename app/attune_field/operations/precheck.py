@@ -14,6 +14,7 @@ from attune_protocol.authority import Authority
 from attune_protocol.record import RecordPayload
 from attune_protocol.wire import MAX_EPOCH, WriteWarning
 
+_FAR_BEHIND = 1000
 _TIMED_OUT = WriteWarning(code="DETECTION_TIMEOUT", message="The search for conflicts ran out of time, and goes on.")
 
 
@@ -31,6 +32,9 @@ async def precheck(call: Call, payload: RecordPayload, embedded: Embedded) -> Pr
     settings = call.node.settings
     if not (settings.detection and settings.detection_budget_ms):
         return Precheck()
+    index = call.node.residence.loaded(call.caller.key.field)
+    if index and index.is_loading and call.caller.head.position - index.mark.position > _FAR_BEHIND:
+        return Precheck()  # Else searches would pile up behind the loading.
     seconds = settings.detection_budget_ms / 1000
     # Left to finish when the time is up, since a query that is cancelled costs its connection.
     search = asyncio.create_task(_search(call, payload, embedded, time.monotonic() + seconds))
