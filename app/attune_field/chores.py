@@ -58,7 +58,7 @@ async def _warm(node: Node) -> None:
     try:
         await node.index(DEFAULT_FIELD, await log.head(node.store.read(DEFAULT_FIELD)))
     finally:
-        node.warm = True
+        node.warm.set()
 
 
 async def _enrich(node: Node) -> None:

@@ -46,7 +46,7 @@ class Node:
     """The models are loaded, or could not be had."""
     ready_since: float = math.inf
     """By the monotonic clock."""
-    warm: bool = False
+    warm: asyncio.Event = field(default_factory=asyncio.Event)
     """The default field is loaded, so that a proxy should send requests here."""
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
     embedding: Embedding | None = None

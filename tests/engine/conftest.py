@@ -78,7 +78,7 @@ def start(database_url, tmp_path, embedder):
     async def start(load=lambda settings: embedder, **settings):
         chosen = Settings(data_dir=tmp_path, database_url=database_url, retry_seconds=0.05, **settings)
         async with running(chosen, load) as node:
-            await node.ready.wait()
+            await node.warm.wait()
             headers = {"Authorization": f"Bearer {node.operator_token}"}
             transport = httpx.ASGITransport(create_app(node))
             async with httpx.AsyncClient(transport=transport, base_url="http://field", headers=headers) as http:

@@ -20,15 +20,13 @@ async def health() -> Response:
     summary="Whether requests will be served",
     operation_id="readiness",
     response_model=Health,
-    responses={
-        503: {"model": Health, "description": "It is loading, the database is away, or it is stopping."}
-    },
+    responses={503: {"model": Health, "description": "It is loading, the database is away, or it is stopping."}},
 )
 async def readiness(request: Request) -> Response:
     node = node_of(request)
     if node.stopping.is_set():
         return render(Health(status="stopping"), 503, {"Retry-After": "1"})
-    if not (node.ready.is_set() and node.warm):
+    if not node.warm.is_set():
         return render(Health(status="starting"), 503, {"Retry-After": "1"})
     try:
         await node.store.database.probe()

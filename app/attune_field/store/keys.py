@@ -10,6 +10,7 @@ from attune_field.store.log import Mark
 from attune_field.store.reader import in_field
 from attune_field.store.tables import fields, keys, tickets
 from attune_field.store.transaction import Transaction
+from attune_protocol.administration import DEFAULT_FIELD
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,9 @@ async def live(database: Database, token_hash: str) -> tuple[Key, Mark] | None:
 
 
 async def by_id(database: Database, key_id: str) -> Key | None:
-    return next((Key(*row) for row in await database.query(select(keys).where(keys.c.id == key_id))), None)
+    # A field that was imported under another name may hold a dead copy of the operator's.
+    statement = select(keys).where(keys.c.id == key_id).order_by(keys.c.field != DEFAULT_FIELD)
+    return next((Key(*row) for row in await database.query(statement)), None)
 
 
 async def every(database: Database) -> list[Key]:
