@@ -4068,7 +4068,7 @@ paths:
               schema:
                 $ref: '#/components/schemas/Health'
         '503':
-          description: The models are loading, the database is away, or it is stopping.
+          description: It is loading, the database is away, or it is stopping.
           content:
             application/json:
               schema:
