@@ -26,6 +26,7 @@ services:
 
   postgres:
     image: pgvector/pgvector:pg17
+    shm_size: 2g  # pgvector builds an index in shared memory.
     restart: unless-stopped
     environment:
       POSTGRES_USER: attune

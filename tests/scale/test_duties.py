@@ -4,8 +4,6 @@ import asyncio
 import json
 from contextlib import ExitStack
 
-import pytest
-
 from attune_field.lifecycle import running
 from attune_field.operations.duty import alone
 from attune_field.settings import Settings
@@ -62,7 +60,6 @@ async def test_one_node_has_a_duty_until_its_work_ends_or_fails(tmp_path, postgr
         assert not await alone(b, "default", "test", work)
         assert await alone(b, "default", "another", lambda: asyncio.sleep(0))
         fail.set()
-        with pytest.raises(LookupError):
-            await first
+        assert not await first
         await alone(a, "default", "flush", lambda: asyncio.sleep(0))  # The release is queued before this.
         assert await alone(b, "default", "test", lambda: asyncio.sleep(0))

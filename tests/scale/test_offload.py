@@ -57,16 +57,33 @@ def world(tmp_path_factory, pgvector_server):
         facts = dict(zip(writer.record_all(map(finding, FACTS)), FACTS.values(), strict=True))
         secret = writer.record("The Zanzibar takeover is priced at 40 million.", classification="SENSITIVE")
         small = roomy.operator.register("writer", session="small", resume=True).record_all(filler(12))
+        internal = writer.record("Ticket QX-7781 is closed.", classification="INTERNAL")
         noise = list(filler(1500))
         for start in range(0, len(noise), 500):
             writer.record_all(noise[start : start + 500])
+        late = writer.record("The harbour pilots go on strike next week.")
         settle(roomy.operator)
         tight = stack.enter_context(FieldProcess(tmp_path_factory.mktemp("tight"), url, env=TIGHT))
         wait_until(lambda: "takes its candidates from pgvector" in tight.log, "the offload")
         tight.restart()
         yield SimpleNamespace(
-            url=url, roomy=roomy.operator, tight=tight.operator, facts=facts, secret=secret, small=small
+            url=url,
+            roomy=roomy.operator,
+            tight=tight.operator,
+            facts=facts,
+            secret=secret,
+            internal=internal,
+            late=late,
+            small=small,
         )
+
+
+def test_catching_up_on_what_a_hint_asks_for_goes_past_what_is_in_memory(world):
+    reader, seen, answer = world.tight.register("narrow"), [], {"has_more": True, "epoch": 0}
+    while answer["has_more"]:
+        answer = reader.attune("harbour pilots strike", catch_up=True, empathy_level=1, since_epoch=answer["epoch"])
+        seen += given(answer)
+    assert world.late in seen
 
 
 def test_it_ranks_as_a_node_does_that_holds_it_all(world):
@@ -83,6 +100,16 @@ def test_max_units_is_filled_for_a_small_session_and_for_a_large_request(world):
         world.small
     )
     assert len(given(world.tight.agent("visitor").attune("otters", max_units=400))) == 400
+
+
+def test_a_narrow_scope_is_searched_by_itself(world):
+    reader = world.tight.register("recent")
+    since = reader.attune(max_units=1)["epoch"] - 500
+    assert given(reader.attune("port workers walk out", since_epoch=since, max_units=1)) == [world.late]
+
+
+def test_a_word_of_an_internal_unit_alone_is_found(world):
+    assert given(world.tight.register("staff").attune("QX-7781", max_units=1)) == [world.internal]
 
 
 def test_a_sensitive_unit_is_found_though_postgres_has_no_word_of_it(world):

@@ -8,6 +8,7 @@ from typing import Any, cast, get_args
 from fastapi import Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel
+from sse_starlette.sse import SendTimeoutError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, HTTPConnection, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -74,6 +75,8 @@ class LastResort:
 
         try:
             await self._app(scope, receive, watched)
+        except SendTimeoutError:  # An SSE reader has stalled, and will resume.
+            return
         except self._answered as error:
             if scope["type"] != "http" or started:
                 raise

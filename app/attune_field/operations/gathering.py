@@ -18,6 +18,7 @@ from attune_field.ranking.scene import neighbours_of
 from attune_field.ranking.shortlist import narrower, rules
 from attune_field.ranking.view import View
 from attune_field.store import candidates
+from attune_field.store.candidates import Within
 
 _WHOLE = 200
 """Up to so many units are all brought."""
@@ -26,6 +27,8 @@ _BY_MEANING = 80
 _BY_KEYWORD = 40
 _SEEDS = 20
 _READ_EXACTLY = 20_000
+_NAMED = 10_000
+_WIDEST = 8
 _POSTINGS = 1500
 """How many rows a search by keyword should have to read."""
 _PROBES = 6
@@ -51,7 +54,7 @@ async def gather(
         picked += [own, rows[-count:], rules(need, view, asked)[-_SEEDS:]]
         leading = need.topics[:1] if need.hint else need.topics
         vectors = None if need.vectors is None else need.vectors[: len(leading)]
-        found = await _near(node, index, space, vectors, [term for each in leading for term in each.words], count)
+        found = await _near(node, index, space, vectors, [term for each in leading for term in each.words], count, rows)
         await index.bring(space, np.concatenate([found, *picked]))
 
         view = view_of(space)
@@ -76,17 +79,30 @@ async def gather_rivals(
 
 
 async def _near(
-    node: Node, index: FieldIndex, space: Space, vectors: Vectors | None, terms: Sequence[str], least: int
+    node: Node,
+    index: FieldIndex,
+    space: Space,
+    vectors: Vectors | None,
+    terms: Sequence[str],
+    least: int,
+    among: Rows | None = None,
 ) -> Rows:
     """What pgvector and full-text search offer. Who may see it is decided in memory, as ever."""
-    session_id = space.labels[0].session_id
-    holders = {term: count for term in dict.fromkeys(terms) if (count := space.keywords.holders(term))}
+    ids, widening = None, 1
+    if among is not None and 2 * len(among) < len(space):  # Else what is out of scope would take the places.
+        if len(among) <= _NAMED:
+            ids = [space.ids[row] for row in among.tolist()]
+        else:
+            widening = min(len(space) // len(among), _WIDEST)
+    within = Within(space.labels[0].session_id, ids)
+    holders = {term: max(space.keywords.holders(term), 1) for term in terms}  # Only PUBLIC units are counted.
     weights = {term: np.log1p(len(space) / count) for term, count in holders.items()}
-    searches = [candidates.matching(index.db, session_id, _groups(holders), weights, max(_BY_KEYWORD, least))]
+    searches = [candidates.matching(index.db, within, _groups(holders), weights, max(widening * _BY_KEYWORD, least))]
     if vectors is not None:
         signs = [each.tobytes() for each in np.packbits(vectors[:_PROBES] > 0, axis=1)]
-        count, exact = max(2 * _BY_MEANING // (len(signs) + 1), least), len(space) <= _READ_EXACTLY
-        searches.append(candidates.nearest(node.store.database, index.db.field, session_id, signs, count, exact=exact))
+        count = max(widening * 2 * _BY_MEANING // (len(signs) + 1), least)
+        exact = ids is not None or len(space) <= _READ_EXACTLY
+        searches.append(candidates.nearest(node.store.database, index.db.field, within, signs, count, exact=exact))
     found = {space.rows.get(unit_id, NO_ROW) for some in await asyncio.gather(*searches) for unit_id in some}
     return np.array(sorted(found - {NO_ROW}), np.intp)
 

@@ -27,7 +27,6 @@ from attune_protocol.tasks import Handoff, HandoffAnswer, HandoffPayload
 _BINDING = np.isin(TYPES, ["decision", "constraint", "human_directive"])
 _MOST_ESSENTIAL = 100
 _MOST_OTHERS = 20
-_MOST_GATHERED = 1000
 
 
 async def handoff(call: Call, payload: HandoffPayload) -> HandoffAnswer:
@@ -88,10 +87,6 @@ async def _context(call: Call, accepted: HandoffAnswer, max_tokens: int | None) 
     actor = await call.actor(index.db, Authority.STANDARD)
     scope = Scope(role=actor.agent.role, max_units=_MOST_ESSENTIAL, active_task_id=task.id, include_own=True)
     need = await node.embed(need_of(index, actor, scope).with_hint(task.title, ()))
-    if index.offloaded:
-        in_task = partial(of_tasks, task_ids=[task.id, *need.prerequisites])
-        await gather(node, partial(Outlook, index, actor, accepted.epoch), need, in_task, _MOST_GATHERED)
-    await index.catch_up(index.mark)
     outlook = Outlook(index, actor, accepted.epoch)
 
     def essential(view: View) -> Mask:
@@ -100,6 +95,13 @@ async def _context(call: Call, accepted: HandoffAnswer, max_tokens: int | None) 
         wanted[[row for row in np.flatnonzero(space.disputed.values) if outlook.conflicts_over(space.ids[row])]] = True
         mask: Mask = wanted & of_tasks(view, [task.id, *need.prerequisites])
         return mask
+
+    if index.offloaded:
+        look = partial(Outlook, index, actor, accepted.epoch)
+        await gather(node, look, need, lambda view: view.live & essential(view), _MOST_ESSENTIAL)
+        await gather(node, look, need, lambda view: view.live & of_tasks(view, [task.id]), _MOST_OTHERS)
+    await index.catch_up(index.mark)
+    outlook = Outlook(index, actor, accepted.epoch)
 
     selector = Selector(node.ranker, need, scope, 0, outlook.conflicts_over)
     selections = [

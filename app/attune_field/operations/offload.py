@@ -38,9 +38,9 @@ async def keep_within_memory(node: Node) -> None:
 
 
 async def _has_pgvector(node: Node, index: FieldIndex) -> bool:
-    if node.has_pgvector is None:
-        node.has_pgvector = await candidates.enable(node.store.database)
-        if not node.has_pgvector:
+    if not node.has_pgvector:  # It may be installed later.
+        was_asked, node.has_pgvector = node.has_pgvector is not None, await candidates.enable(node.store.database)
+        if not (node.has_pgvector or was_asked):
             logger.warning(
                 "Field %s is over the memory limit, and without pgvector 0.8 stays in memory", index.db.field
             )

@@ -93,9 +93,11 @@ class Selector:
         rows, arrived = np.flatnonzero(self._wanted(view)), view.space.arrived.values
         rows = rows[np.argsort(arrived[rows], kind="stable")]
         found, wanted = 0, len(rows)
-        if len(absent := np.flatnonzero(~view.space.resident.values[rows])):
-            selection.horizon = min(int(arrived[rows[absent[0]]]) - 1, selection.horizon or MAX_EPOCH)
-            rows = rows[: absent[0]]
+        if view.space.is_offloaded:  # Whether a row is `within` cannot be told without its text.
+            absent = in_scope(view, self.scope, self.need.agent_id, self.since, self.finished_tasks)
+            if len(later := arrived[absent & ~view.space.resident.values]):
+                selection.horizon = min(int(later.min()) - 1, selection.horizon or MAX_EPOCH)
+                rows = rows[arrived[rows] <= selection.horizon]
         for start in range(0, len(rows), _STRETCH):
             ranking = self.ranker.rank(self.need, view, np.sort(rows[start : start + _STRETCH]))
             scores, passed = self._passed(ranking)

@@ -6,7 +6,7 @@ a SENSITIVE one. It is no part of the schema, since it needs pgvector and is as 
 
 import hashlib
 from collections.abc import Collection, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import asyncpg
 from sqlalchemy import select, text
@@ -38,6 +38,19 @@ class Piece(NamedTuple):
     session_id: str | None
     signs: bytes | None
     terms: Collection[str]
+
+
+class Within(NamedTuple):
+    session_id: str | None
+    unit_ids: list[str] | None
+
+    @property
+    def condition(self) -> str:
+        return "session_id = :session" if self.unit_ids is None else "unit_id = ANY(:ids)"
+
+    @property
+    def values(self) -> dict[str, Any]:
+        return {"session": self.session_id or "", "ids": self.unit_ids}
 
 
 async def enable(database: Database) -> bool:
@@ -107,24 +120,28 @@ async def build(database: Database, field: str) -> None:
     async with database.direct() as connection:
         await connection.execute("SET maintenance_work_mem = '1GB'")
         for name, method in (("signs", "hnsw (signs bit_hamming_ops)"), ("terms", "gin (terms)")):
-            await connection.execute(f"DROP INDEX IF EXISTS {table}_{name}")  # Of a build that was cut short.
+            is_valid = "SELECT indisvalid FROM pg_index WHERE indexrelid = to_regclass($1)"
+            if await connection.fetchval(is_valid, f"{table}_{name}"):  # A build may have been cut short.
+                continue
+            await connection.execute(f"DROP INDEX CONCURRENTLY IF EXISTS {table}_{name}", timeout=_BUILD_SECONDS)
             statement = f"CREATE INDEX CONCURRENTLY {table}_{name} ON {table} USING {method}"
             await connection.execute(statement, timeout=_BUILD_SECONDS)
         await connection.execute(f"VACUUM ANALYZE {table}", timeout=_BUILD_SECONDS)
 
 
 async def erase(tx: Transaction, unit_ids: Collection[str]) -> None:
-    if await state(tx):
+    """Whatever `offloads` says: restoring an older dump leaves the table without its row there."""
+    if tx.is_postgres and await tx.first(text(f"SELECT 1 WHERE to_regclass('{_table(tx.field)}') IS NOT NULL")):
         await tx.change(text(f"DELETE FROM {_table(tx.field)} WHERE unit_id = ANY(:ids)"), ids=list(unit_ids))
 
 
 async def nearest(
-    database: Database, field: str, session_id: str | None, signs: Sequence[bytes], count: int, *, exact: bool
+    database: Database, field: str, within: Within, signs: Sequence[bytes], count: int, *, exact: bool
 ) -> list[str]:
     """`exact` reads the whole session, which for a small one is quicker than finding it in the graph of all."""
     distance = f"signs <~> CAST('x' || :hex AS bit({8 * len(signs[0])}))"
     statement = text(
-        f"SELECT unit_id FROM {_table(field)} WHERE session_id = :session AND signs IS NOT NULL "
+        f"SELECT unit_id FROM {_table(field)} WHERE {within.condition} AND signs IS NOT NULL "
         f"ORDER BY {f'({distance}) + 0' if exact else distance} LIMIT {count}"
     )
     settings = "SELECT set_config('hnsw.iterative_scan', 'relaxed_order', true), set_config('hnsw.ef_search', :n, true)"
@@ -132,12 +149,12 @@ async def nearest(
     async with database.snapshot() as connection:
         await connection.execute(text(settings), {"n": str(min(2 * count, 1000))})
         for each in signs:
-            found += (await connection.execute(statement, {"session": session_id or "", "hex": each.hex()})).scalars()
+            found += (await connection.execute(statement, within.values | {"hex": each.hex()})).scalars()
     return found
 
 
 async def matching(
-    db: Reader, session_id: str | None, any_of: Sequence[Sequence[str]], weights: Mapping[str, float], count: int
+    db: Reader, within: Within, any_of: Sequence[Sequence[str]], weights: Mapping[str, float], count: int
 ) -> list[str]:
     """Of the units that have all the terms of any group, those whose terms weigh the most."""
     groups = [" & ".join(map(_quoted, group)) for group in any_of if all(map(_storable, group))]
@@ -152,9 +169,9 @@ async def matching(
     statement = f"""
         SELECT unit_id FROM (
             SELECT unit_id, terms FROM {_table(db.field)}
-            WHERE terms @@ CAST(CAST(:query AS text) AS tsquery) AND session_id = :session LIMIT {_READ_AT_MOST}
+            WHERE terms @@ CAST(CAST(:query AS text) AS tsquery) AND {within.condition} LIMIT {_READ_AT_MOST}
         ) AS found ORDER BY {score} DESC LIMIT {count}"""
-    rows = await db.all(text(statement), query=" | ".join(groups), session=session_id or "", **weighed)
+    rows = await db.all(text(statement), query=" | ".join(groups), **within.values, **weighed)
     return [row["unit_id"] for row in rows]
 
 

@@ -42,7 +42,7 @@ class Transaction(Reader):
     ) -> None:
         self._connection = connection
         self._hash = last_hash
-        self._is_postgres = connection.dialect.name == "postgresql"
+        self.is_postgres = connection.dialect.name == "postgresql"
         self._queued: defaultdict[Table, list[dict[str, Any]]] = defaultdict(list)
         self.vault = vault
         self.field = field
@@ -63,7 +63,7 @@ class Transaction(Reader):
 
     async def finish(self) -> None:
         head = {"position": self.position, "epoch": self.epoch, "hash": self._hash}
-        if self._is_postgres and self.events and all(len(rows) == 1 for rows in self._queued.values()):
+        if self.is_postgres and self.events and all(len(rows) == 1 for rows in self._queued.values()):
             rows = {
                 f"{table.name}_{name}": value for table, (row,) in self._queued.items() for name, value in row.items()
             }
@@ -125,7 +125,7 @@ class Transaction(Reader):
 
     async def upsert(self, table: Table, rows: Sequence[dict[str, Any]], renewing: Sequence[str]) -> None:
         """Of a row that is there already, only the columns in `renewing` change."""
-        new = (postgresql if self._is_postgres else sqlite).insert(table)
+        new = (postgresql if self.is_postgres else sqlite).insert(table)
         statement = new.on_conflict_do_update(
             index_elements=table.primary_key, set_={name: new.excluded[name] for name in renewing}
         )
