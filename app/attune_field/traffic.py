@@ -24,6 +24,10 @@ class Traffic:
             self._serving -= 1
             self._last = time.monotonic()
 
+    @property
+    def is_busy(self) -> bool:
+        return self._serving > 1
+
     async def lull(self, worked: float) -> None:
         """Wait for one, after `worked` seconds of background work, but not for ever."""
         deadline = time.monotonic() + _PATIENCE * worked

@@ -39,8 +39,9 @@ async def attune(call: Call, payload: AttunePayload) -> AttuneAnswer:
     outlook = look()
     authors = {author for view in outlook.views for author in view.authors}
     need = need_of(index, actor, scope).with_hint(payload.context_hint, authors)
-    for view in () if index.offloaded else outlook.views:
-        Groundwork.of(need, view)  # While the model is at work on the hint.
+    # While the model is at work on the hint. A busy node has better to do, and a write would soon outdate it.
+    for view in () if index.offloaded or node.traffic.is_busy else outlook.views:
+        Groundwork.of(need, view)
     need = await node.embed(need)
     level = scope.empathy_level or actor.agent.empathy_level
     upcoming = await _upcoming(node, index, actor, need) if level >= Level.ANTICIPATORY else []
