@@ -1,20 +1,27 @@
 """A server process on a loopback port that it keeps across restarts."""
 
+import random
 import signal
 import socket
 import subprocess
 import time
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from pathlib import Path
 
 PATIENCE = 60
 """Seconds after which a wait counts as a hang. Nothing passes or fails by being quick."""
 
+_PORTS = iter(random.SystemRandom().sample(range(15_000, 32_000), 17_000))
+
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """Not one that the system hands out, or an outgoing connection could take it while its server is down."""
+    for port in _PORTS:
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
+    raise RuntimeError("no port is free")
 
 
 def wait_until(condition, what, patience=PATIENCE):
