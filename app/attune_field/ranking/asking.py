@@ -20,12 +20,19 @@ def asked_for(need: Need, view: View, among: Mask, least: float) -> Mask:
     if not need.hint or not len(rows := np.flatnonzero(among)):
         return np.zeros_like(among)
     match = Match(Matcher(need, view), rows, leading=True)
-    return view.mask_of(rows[np.maximum(match.content[0], match.keywords[0]) >= least])
+    return view.mask_of(rows[_bears(match, least)])
 
 
-def likeness(need: Need, view: View, rows: Rows) -> Scores:
-    """For a search, where only the query counts. Holding all its words tells a lot, and one of several very little."""
+def likeness(need: Need, view: View, among: Mask) -> tuple[Rows, Scores]:
+    """The rows that bear on a search's query. Holding all its words tells a lot, and one of several very little."""
+    rows = np.flatnonzero(among)
     match = Match(Matcher(need, view), rows, leading=True)
     meaning, words = np.maximum(match.content[0], _BY_TITLE * match.intent[0]), np.minimum(match.keywords[0], 1)
-    scores: Scores = np.maximum(meaning, 0) + (1 - meaning) * _BY_WORDS * words**_ALL_OR_LITTLE
-    return scores
+    scores = np.maximum(meaning, 0) + (1 - meaning) * _BY_WORDS * words**_ALL_OR_LITTLE
+    found = _bears(match, LOOSELY)
+    return rows[found], scores[found]
+
+
+def _bears(match: Match, least: float) -> Mask:
+    bears: Mask = np.maximum(match.content[0], match.keywords[0]) >= least
+    return bears

@@ -12,7 +12,7 @@ from attune_field.operations.memory.errand import Errand, hash_of
 from attune_field.operations.memory.kept import load
 from attune_field.operations.paging import position_in
 from attune_field.operations.reads import show_statuses
-from attune_field.ranking.asking import LOOSELY, asked_for, likeness
+from attune_field.ranking.asking import likeness
 from attune_field.ranking.need import Need
 from attune_field.ranking.selection import rounded
 from attune_field.ranking.view import View
@@ -69,9 +69,8 @@ def _wanted(view: View, request: Search, staged: list[str] | None) -> Mask:
 def _best(need: Need, view: View, wanted: Mask, keyed: list[str], limit: int) -> _Found:
     """An entry whose key is the query comes first."""
     exact = {view.space.ids[row]: 1.0 for row in np.flatnonzero(wanted & _mask_of(view, keyed))}
-    if not len(rows := np.flatnonzero(asked_for(need, view, wanted, LOOSELY))):
-        return dict(exact)
-    scores = rounded(likeness(need, view, rows))
+    rows, scores = likeness(need, view, wanted)
+    scores = rounded(scores)
     ranked = {view.space.ids[rows[place]]: float(scores[place]) for place in np.argsort(-scores, kind="stable")[:limit]}
     return dict(list((exact | ranked | exact).items())[:limit])
 
