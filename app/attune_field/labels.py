@@ -1,7 +1,7 @@
 """The facts about a unit that decide who may see it."""
 
-from collections.abc import Iterable
-from typing import Literal, NamedTuple, Self, get_args
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, NamedTuple, Self, get_args
 
 from attune_protocol.units import Classification, MemoryUnit, UnitType
 
@@ -19,6 +19,10 @@ class Label(NamedTuple):
     @classmethod
     def of(cls, unit: MemoryUnit, kept_as: KeptAs | None = None) -> Self:
         return cls(unit.source.session_id, unit.classification, unit.source.agent_id, unit.type, kept_as)
+
+    @classmethod
+    def of_row(cls, row: Mapping[Any, Any], prefix: str = "") -> Self:
+        return cls(*(row[prefix + name] for name in cls._fields))
 
     @property
     def is_sensitive(self) -> bool:

@@ -83,7 +83,7 @@ async def page(
 
 
 async def _stored(db: Reader, row: RowMapping) -> StoredConflict:
-    a, b = (Label(*(row[f"{side}_{name}"] for name in Label._fields)) for side in "ab")
+    a, b = (Label.of_row(row, f"{side}_") for side in "ab")
     await secrecy.prepare(db, a.classification, b.classification)
     shown = _with_remarks(dict(row), Cover.of(db, row["id"], a.classification, b.classification).show)
     return StoredConflict(Conflict.model_validate(shown), row["position"], (a, b))

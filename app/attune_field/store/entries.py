@@ -111,7 +111,7 @@ async def census(db: Reader, now: float) -> list[tuple[Label, Stage | None, int]
     unexpired = entries.c.expires_at.is_(None) | (entries.c.expires_at > now)
     statement = select(*columns, func.count().label("count")).select_from(_JOINED).group_by(*columns)
     rows = await db.all(statement.where(in_field(entries), units.c.status.not_in(RETIRED), unexpired))
-    return [(Label(*(row[name] for name in Label._fields)), row["stage"], row["count"]) for row in rows]
+    return [(Label.of_row(row), row["stage"], row["count"]) for row in rows]
 
 
 async def erase(tx: Transaction, ids: Collection[str]) -> None:

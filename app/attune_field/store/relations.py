@@ -55,7 +55,7 @@ async def to(db: Reader, unit_ids: Collection[str], types: Collection[RelationTy
             row["id"],
             row["status"],
             row["derived"],
-            Label(*(row[name] for name in Label._fields)),
+            Label.of_row(row),
         )
         for ids in in_lots(unit_ids)
         for row in await db.all(_TO, ids=ids)

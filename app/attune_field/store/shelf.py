@@ -43,7 +43,7 @@ async def matching(db: Reader, wanted: CompactFilter, epoch: int, before: float 
     return [
         Entry(
             row["id"],
-            Label(*(row[name] for name in Label._fields)),
+            Label.of_row(row),
             row["status"],
             bool(row["embedder"]),
             row["archived"],

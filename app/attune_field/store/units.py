@@ -113,7 +113,7 @@ async def count_by_label(db: Reader, sessions: Sequence[str | None] | None) -> d
     columns = [units.c[name] for name in Label._fields]
     statement = select(*columns, func.count().label("count")).group_by(*columns)
     rows = await db.all(statement.where(_THERE, in_view(units, sessions)))
-    return {Label(*(row[name] for name in Label._fields)): row["count"] for row in rows}
+    return {Label.of_row(row): row["count"] for row in rows}
 
 
 async def set_status(tx: Transaction, unit_id: str, status: UnitStatus) -> None:

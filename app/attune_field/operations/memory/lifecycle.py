@@ -67,8 +67,8 @@ async def promote(errand: Errand, request: Promote) -> EntryState:
         kept = await _pattern(errand, tx, request.id)
         if kept.unit.source.agent_id != actor.id:
             actor.require(Authority.SENIOR, "promoting another agent's pattern")
-        if wanted not in (None, kept.unit.classification):
-            kept = await _reclassify(errand, tx, kept, wanted or "PUBLIC")
+        if wanted and wanted != kept.unit.classification:
+            kept = await _reclassify(errand, tx, kept, wanted)
         if kept.entry.track.stage != "promoted":
             kept = await _move(errand, tx, kept, stages.promoted(kept.entry.track))
         return kept.state(errand)
