@@ -19,7 +19,7 @@ from attune_field.ranking.scoping import in_scope
 from attune_field.ranking.selection import Selector
 from attune_field.security.screening import check_limit
 from attune_field.store import log, tasks
-from attune_protocol.attunement import AttuneAnswer, AttunePayload, ContextBudget
+from attune_protocol.attunement import AttuneAnswer, AttunePayload, ContextBudget, Scope
 from attune_protocol.authority import Authority
 from attune_protocol.empathy import Level
 
@@ -47,11 +47,12 @@ async def attune(call: Call, payload: AttunePayload) -> AttuneAnswer:
     upcoming = await _upcoming(node, index, actor, need) if level >= Level.ANTICIPATORY else []
 
     since = max(payload.since_epoch or 0, scope.since_epoch or 0)
-    finished = index.board(actor.session_id).finished(outlook.epoch) if scope.temporal_layers else ()
     count = scope.max_units + (_SPARE_CANDIDATES if scope.max_tokens else 0)
 
     if index.offloaded:
-        wanted = partial(in_scope, scope=scope, agent_id=actor.id, since=since, finished_tasks=finished)
+        wanted = partial(
+            in_scope, scope=scope, agent_id=actor.id, since=since, finished_tasks=_finished(outlook, actor, scope)
+        )
         if scope.catch_up:
             await gather_oldest(index, look().views, wanted)
         for each in () if scope.catch_up else (need, *upcoming):
@@ -63,6 +64,7 @@ async def attune(call: Call, payload: AttunePayload) -> AttuneAnswer:
     if outlook.mark is not index.mark or index.offloaded:
         outlook = look()
     briefing = Briefing(call, actor, index, scope.max_tokens)
+    finished = _finished(outlook, actor, scope)
     selector = at_level(level, Selector(node.ranker, need, scope, since, outlook.conflicts_over, finished), upcoming)
     selection = selector.select(outlook.views, count)
     own = outlook.own_conflicts()
@@ -100,6 +102,10 @@ async def attune(call: Call, payload: AttunePayload) -> AttuneAnswer:
         has_more=reached is not None if scope.catch_up else None,
         degraded="Ranked by keyword alone: the embedder is unavailable." if need.vectors is None else None,
     )
+
+
+def _finished(outlook: Outlook, actor: Actor, scope: Scope) -> list[str]:
+    return outlook.index.board(actor.session_id).finished(outlook.epoch) if scope.temporal_layers else []
 
 
 async def _upcoming(node: Node, index: FieldIndex, actor: Actor, need: Need) -> list[Need]:
