@@ -18,7 +18,7 @@ from attune_field.operations.offload import keep_within_memory, offload
 from attune_field.operations.retention import apply_retention
 from attune_field.operations.staleness import write_servings
 from attune_field.operations.task_moves import expire_leases
-from attune_field.store import keys, log, receipts, served, unchecked, units, working
+from attune_field.store import log, receipts, served, tickets, unchecked, units, working
 from attune_field.store.transaction import Transaction
 from attune_protocol.administration import DEFAULT_FIELD
 from attune_protocol.errors import AttuneError
@@ -83,7 +83,7 @@ async def _sweep(node: Node) -> None:
     async def work(tx: Transaction) -> None:
         await receipts.sweep(tx, time.time())
         await working.sweep(tx, time.time())
-        await keys.sweep_tickets(tx, time.time())
+        await tickets.sweep(tx, time.time())
         await served.sweep(tx, time.time() - node.settings.served_days * 86400)
 
     for field in await node.store.fields():

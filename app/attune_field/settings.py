@@ -103,6 +103,9 @@ class Settings(BaseSettings):
     send_timeout_seconds: PositiveFloat = 30
     ticket_seconds: PositiveInt = 60
 
+    console_link_seconds: PositiveInt = 300
+    console_seconds: PositiveInt = 43_200
+
     @field_validator("data_dir")
     @classmethod
     def _expand(cls, path: Path) -> Path:

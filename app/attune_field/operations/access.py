@@ -53,6 +53,11 @@ class Caller:
         """For agents and sessions: the index's reader if it is at the head, since it remembers them."""
         return self.node.remembering(self.key.field, self.head.hash) or self.db
 
+    @property
+    def own_id(self) -> str:
+        """The agent id under which the key acts for itself."""
+        return OWN_PREFIX + self.key.id
+
     async def index(self) -> FieldIndex:
         return await self.node.index(self.key.field, self.head)
 

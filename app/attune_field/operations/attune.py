@@ -16,7 +16,7 @@ from attune_field.ranking.empathy import at_level
 from attune_field.ranking.groundwork import Groundwork
 from attune_field.ranking.need import Need
 from attune_field.ranking.scoping import in_scope
-from attune_field.ranking.selection import Selector
+from attune_field.ranking.selection import Selection, Selector
 from attune_field.security.screening import check_limit
 from attune_field.store import log, tasks
 from attune_protocol.attunement import AttuneAnswer, AttunePayload, ContextBudget, Scope
@@ -31,42 +31,10 @@ _NEXT_TASKS = 3
 
 async def attune(call: Call, payload: AttunePayload) -> AttuneAnswer:
     node, scope = call.node, payload.scope
-    check_limit("scope.max_units", scope.max_units, node.settings.max_units)
-    check_limit("scope.interests", len(scope.interests or ()), node.settings.max_interests)
     index = await call.caller.index()
     actor = await call.actor(index.db, Authority.OBSERVER)
-    look = partial(Outlook, index, actor, scope.as_of_epoch, archived=scope.include_archived)
-    outlook = look()
-    authors = {author for view in outlook.views for author in view.authors}
-    need = need_of(index, actor, scope).with_hint(payload.context_hint, authors)
-    # While the model is at work on the hint. A busy node has better to do, and a write would soon outdate it.
-    for view in () if index.offloaded or node.traffic.is_busy else outlook.views:
-        Groundwork.of(need, view)
-    need = await node.embed(need)
-    level = scope.empathy_level or actor.agent.empathy_level
-    upcoming = await _upcoming(node, index, actor, need) if level >= Level.ANTICIPATORY else []
-
-    since = max(payload.since_epoch or 0, scope.since_epoch or 0)
-    count = scope.max_units + (_SPARE_CANDIDATES if scope.max_tokens else 0)
-
-    if index.offloaded:
-        wanted = partial(
-            in_scope, scope=scope, agent_id=actor.id, since=since, finished_tasks=_finished(outlook, actor, scope)
-        )
-        if scope.catch_up:
-            await gather_oldest(index, look().views, wanted)
-        for each in () if scope.catch_up else (need, *upcoming):
-            await gather(node, look, each, wanted, count)
-    if node.servings.any_before(index.db.field, index.last_change):
-        await write_servings(node, index.db.field)  # Else this answer could lack a notice that is due.
-        await index.catch_up(await log.head(index.db))
-    await index.catch_up(index.mark)  # Another request may have left it half way through a write.
-    if outlook.mark is not index.mark or index.offloaded:
-        outlook = look()
+    outlook, need, selection = await choose(node, index, actor, payload)
     briefing = Briefing(call, actor, index, scope.max_tokens)
-    finished = _finished(outlook, actor, scope)
-    selector = at_level(level, Selector(node.ranker, need, scope, since, outlook.conflicts_over, finished), upcoming)
-    selection = selector.select(outlook.views, count)
     own = outlook.own_conflicts()
     candidates = await outlook.candidates(selection.picks)
     packed = pack(
@@ -85,7 +53,7 @@ async def attune(call: Call, payload: AttunePayload) -> AttuneAnswer:
     )
 
     given = len(packed.record)
-    reached = selection.reached(given, since) if scope.catch_up else None
+    reached = selection.reached(given, _since(payload)) if scope.catch_up else None
     return AttuneAnswer(
         record=sorted(packed.record, key=lambda entry: -entry.relevance_score),
         conflicts=packed.conflicts,
@@ -102,6 +70,50 @@ async def attune(call: Call, payload: AttunePayload) -> AttuneAnswer:
         has_more=reached is not None if scope.catch_up else None,
         degraded="Ranked by keyword alone: the embedder is unavailable." if need.vectors is None else None,
     )
+
+
+async def choose(
+    node: Node, index: FieldIndex, actor: Actor, payload: AttunePayload
+) -> tuple[Outlook, Need, Selection]:
+    """The ranking, before any budget. The agent is not taken to have been given anything."""
+    scope = payload.scope
+    check_limit("scope.max_units", scope.max_units, node.settings.max_units)
+    check_limit("scope.interests", len(scope.interests or ()), node.settings.max_interests)
+    look = partial(Outlook, index, actor, scope.as_of_epoch, archived=scope.include_archived)
+    outlook = look()
+    authors = {author for view in outlook.views for author in view.authors}
+    need = need_of(index, actor, scope).with_hint(payload.context_hint, authors)
+    # While the model is at work on the hint. A busy node has better to do, and a write would soon outdate it.
+    for view in () if index.offloaded or node.traffic.is_busy else outlook.views:
+        Groundwork.of(need, view)
+    need = await node.embed(need)
+    level = scope.empathy_level or actor.agent.empathy_level
+    upcoming = await _upcoming(node, index, actor, need) if level >= Level.ANTICIPATORY else []
+
+    since = _since(payload)
+    count = scope.max_units + (_SPARE_CANDIDATES if scope.max_tokens else 0)
+
+    if index.offloaded:
+        wanted = partial(
+            in_scope, scope=scope, agent_id=actor.id, since=since, finished_tasks=_finished(outlook, actor, scope)
+        )
+        if scope.catch_up:
+            await gather_oldest(index, look().views, wanted)
+        for each in () if scope.catch_up else (need, *upcoming):
+            await gather(node, look, each, wanted, count)
+    if node.servings.any_before(index.db.field, index.last_change):
+        await write_servings(node, index.db.field)  # Else this answer could lack a notice that is due.
+        await index.catch_up(await log.head(index.db))
+    await index.catch_up(index.mark)  # Another request may have left it half way through a write.
+    if outlook.mark is not index.mark or index.offloaded:
+        outlook = look()
+    finished = _finished(outlook, actor, scope)
+    selector = at_level(level, Selector(node.ranker, need, scope, since, outlook.conflicts_over, finished), upcoming)
+    return outlook, need, selector.select(outlook.views, count)
+
+
+def _since(payload: AttunePayload) -> int:
+    return max(payload.since_epoch or 0, payload.scope.since_epoch or 0)
 
 
 def _finished(outlook: Outlook, actor: Actor, scope: Scope) -> list[str]:

@@ -20,7 +20,8 @@ async def register(call: Call, payload: RegisterPayload) -> RegisterAnswer:
     key, session_id = call.caller.key, call.envelope.session_id
     if payload.id != call.envelope.agent_id:
         raise InvalidPayload("id: must be the envelope's agent_id")
-    check_id(payload.id)
+    if payload.id != call.caller.own_id:
+        check_id(payload.id)
     check_limit("interests", len(payload.interests), call.node.settings.max_interests)
     if missing := [name for name in payload.required_operations if name not in CAPABILITIES.supported_operations]:
         raise UnsupportedOperation(f"required_operations: this Field lacks {', '.join(missing[:20])}")

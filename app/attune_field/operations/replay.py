@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import numpy as np
 
 from attune_field.index.follower import FieldIndex
-from attune_field.operations.access import Actor, act_as
+from attune_field.operations.access import Actor, Caller, act_as
 from attune_field.operations.call import Call
 from attune_field.operations.chain import Chain
 from attune_field.operations.staleness import write_servings
@@ -28,14 +28,18 @@ _THE_FIELD = "field"
 
 
 async def replay(call: Call, payload: ReplayPayload) -> ReplayAnswer:
-    db, full = call.caller.db, payload.depth == "full_trace"
-    actor = await call.actor(db, Authority.AUDIT)
+    actor = await call.actor(call.caller.db, Authority.AUDIT)
     if payload.target_type == "session":
-        actor = await act_as(db, call.caller, actor.id, payload.target_id)
+        actor = await act_as(call.caller.db, call.caller, actor.id, payload.target_id)
+    return await recount(call.caller, actor, payload)
+
+
+async def recount(caller: Caller, actor: Actor, payload: ReplayPayload) -> ReplayAnswer:
+    db, full = caller.db, payload.depth == "full_trace"
     if full:
-        await write_servings(call.node, db.field)
-    index = await call.caller.index()
-    limit = call.node.settings.max_replay * (_SUMMARY_REACH if payload.depth == "summary" else 1)
+        await write_servings(caller.node, db.field)
+    index = await caller.index()
+    limit = caller.node.settings.max_replay * (_SUMMARY_REACH if payload.depth == "summary" else 1)
     chain = Chain(index, actor.viewer, limit)
     events = await _events(chain, actor, payload)
     if full:

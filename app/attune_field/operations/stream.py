@@ -11,16 +11,15 @@ from contextlib import suppress
 from typing import Self
 
 from attune_field.node import Node
-from attune_field.operations.access import Caller, identify
+from attune_field.operations import tickets
+from attune_field.operations.access import Caller
 from attune_field.operations.notices import entity_of, notices
 from attune_field.operations.subscriber import Subscriber, in_doubt
 from attune_field.push.cursors import cursor_of, event_at
 from attune_field.push.debounce import Debouncer
 from attune_field.push.feed import Feed, Page
-from attune_field.security.tokens import digest, new_token
-from attune_field.store import keys, log
+from attune_field.store import log
 from attune_field.store.log import Event
-from attune_field.store.transaction import Transaction
 from attune_protocol.errors import InternalError, TryLater, Unauthenticated
 from attune_protocol.subscriptions import Notification, Progress, Ticket
 
@@ -170,17 +169,11 @@ def _feed_of(caller: Caller) -> Feed[Stream]:
 
 async def issue_ticket(caller: Caller, subscription_id: str) -> Ticket:
     await Subscriber.admit(caller, subscription_id)
-    ticket, seconds = new_token(), caller.node.settings.ticket_seconds
-
-    async def work(tx: Transaction) -> None:
-        keys.add_ticket(tx, digest(ticket), caller.token_hash, subscription_id, time.time() + seconds)
-
-    await caller.node.store.write(caller.key.field, work)
-    return Ticket(ticket=ticket, expires_in=seconds)
+    seconds = caller.node.settings.ticket_seconds
+    return Ticket(ticket=await tickets.issue(caller, f"stream {subscription_id}", seconds), expires_in=seconds)
 
 
 async def redeem_ticket(node: Node, ticket: str, subscription_id: str) -> Caller:
-    token_hash = await keys.redeem_ticket(node.store.database, digest(ticket), subscription_id, time.time())
-    if token_hash is None:
-        raise Unauthenticated("the ticket is unknown, expired or for another subscription", "Ask for a new ticket.")
-    return await identify(node, token_hash)
+    if caller := await tickets.holder(node, ticket, f"stream {subscription_id}"):
+        return caller
+    raise Unauthenticated("the ticket is unknown, expired or for another subscription", "Ask for a new ticket.")

@@ -1,14 +1,14 @@
-"""Keys and stream tickets. Both are found by their hash, before the field is known."""
+"""Keys. They are found by their hash, before the field is known."""
 
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from sqlalchemy import bindparam, delete, select, update
+from sqlalchemy import bindparam, select, update
 
 from attune_field.store.database import Database
 from attune_field.store.log import Mark
 from attune_field.store.reader import in_field
-from attune_field.store.tables import fields, keys, tickets
+from attune_field.store.tables import fields, keys
 from attune_field.store.transaction import Transaction
 from attune_protocol.administration import DEFAULT_FIELD
 
@@ -60,21 +60,3 @@ async def add(tx: Transaction, key: Key) -> None:
 
 async def change(tx: Transaction, key_id: str, **values: Any) -> None:
     await tx.change(update(keys).where(in_field(keys), keys.c.id == key_id).values(values))
-
-
-def add_ticket(tx: Transaction, ticket_hash: str, token_hash: str, subscription_id: str, expires_at: float) -> None:
-    tx.append(
-        tickets, ticket_hash=ticket_hash, token_hash=token_hash, subscription_id=subscription_id, expires_at=expires_at
-    )
-
-
-async def redeem_ticket(database: Database, ticket_hash: str, subscription_id: str, now: float) -> str | None:
-    """The hash of the token that asked for the ticket."""
-    statement = select(tickets.c.token_hash).where(
-        tickets.c.ticket_hash == ticket_hash, tickets.c.subscription_id == subscription_id, tickets.c.expires_at > now
-    )
-    return next((str(token_hash) for (token_hash,) in await database.query(statement)), None)
-
-
-async def sweep_tickets(tx: Transaction, now: float) -> None:
-    await tx.change(delete(tickets).where(in_field(tickets), tickets.c.expires_at < now))

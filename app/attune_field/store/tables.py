@@ -105,7 +105,7 @@ tickets = Table(
     _key("field"),
     _key("ticket_hash"),
     _required("token_hash"),
-    _required("subscription_id"),
+    _required("purpose"),
     _required("expires_at", Double),
     Index("tickets_by_hash", "ticket_hash"),
 )
