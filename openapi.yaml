@@ -5640,6 +5640,10 @@ components:
         field:
           type: string
           title: Field
+        key_id:
+          type: string
+          title: Key Id
+          description: The key that asked.
         epoch:
           type: integer
           title: Epoch
@@ -5672,6 +5676,7 @@ components:
       type: object
       required:
       - field
+      - key_id
       - epoch
       - units
       - conflicts

@@ -53,6 +53,8 @@ class AgentMove(Payload):
 
 class FieldStatus(Answer):
     field: str
+    key_id: str
+    """The key that asked."""
     epoch: int
     units: int
     """This and `conflicts` count what the caller may see."""

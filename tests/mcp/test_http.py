@@ -18,7 +18,7 @@ def call(key, tool, arguments, **headers):
 @pytest.mark.parametrize("token", [None, "not-a-key"])
 def test_it_takes_a_key(sqlite_node, token):
     stranger = sqlite_node.client(token)
-    answers = [stranger.get("/mcp"), stranger.delete("/mcp"), stranger.get("/mcp/agent")]
+    answers = [stranger.get("/mcp"), stranger.delete("/mcp")]
     for answer in (*answers, post(stranger, request("initialize", **HELLO)), post(stranger, request("tools/list"))):
         refused(answer, 401, "UNAUTHENTICATED")
         assert answer.headers["WWW-Authenticate"] == "Bearer"

@@ -8,10 +8,8 @@ from typing import TYPE_CHECKING, Any
 from fastapi import FastAPI, Request, Response
 from starlette.types import Receive, Scope, Send
 
-from attune_field.api.answers import render
 from attune_field.api.requests import caller_of, json_body, node_of
 from attune_field.api.visit import from_within
-from attune_field.mcp.default_agent import ROUTE, DefaultAgent, default_agent
 from attune_field.operations.access import Caller
 from attune_protocol.errors import InvalidEnvelope, Unavailable
 
@@ -22,9 +20,8 @@ _LOADING_SECONDS = 30
 
 
 def add_routes(app: FastAPI) -> None:
-    """As plain routes: a mount would answer `/mcp` with a redirect, and OpenAPI cannot describe MCP."""
+    """As a plain route: a mount would answer `/mcp` with a redirect, and OpenAPI cannot describe MCP."""
     app.add_route("/mcp", _Endpoint(), ["GET", "POST", "DELETE"], include_in_schema=False)  # type: ignore[arg-type]
-    app.add_route(ROUTE, _default_agent, include_in_schema=False)
 
 
 class _Endpoint:
@@ -47,10 +44,6 @@ class _Endpoint:
             http = await asyncio.to_thread(import_module, "attune_field.mcp.http")
             self._door = self._door or http.Door(from_within(request.app))
         return self._door
-
-
-async def _default_agent(request: Request) -> Response:
-    return render(DefaultAgent(agent_id=default_agent((await caller_of(request)).key.id)))
 
 
 async def _message(request: Request) -> Any:

@@ -23,9 +23,8 @@ from attune._connection import Connection
 from attune._field import Field
 from attune._link import Link
 from attune_field.mcp.arguments import wrap_unreadable
-from attune_field.mcp.default_agent import default_agent
 from attune_field.mcp.server import build_server
-from attune_field.mcp.session import Session
+from attune_field.mcp.session import Session, default_agent
 
 _SESSIONS_AT_HAND = 1024
 

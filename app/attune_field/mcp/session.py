@@ -36,11 +36,11 @@ class Session:
     An `id` of None stands for requests that belong to no session, and so can hold nothing.
     """
 
-    def __init__(self, field: Field, id: str | None, default_agent: str) -> None:
+    def __init__(self, field: Field, id: str | None, agent_id: str) -> None:
         self._field = field
         self._own = field.memories()
         self._scope = id and f"mcp:{hashlib.sha256(id.encode()).hexdigest()[:32]}"
-        self._seat = Seat(agent_id=default_agent)
+        self._seat = Seat(agent_id=agent_id)
         self._joined: tuple[Seat, Agent] | None = None
         self._joining = asyncio.Lock()
 
@@ -101,6 +101,11 @@ class Session:
             with suppress(Forbidden):  # Such a key has stored nothing.
                 await self._own.discard(scope=self._scope)
                 await self._own.discard(scope=f"{self._scope}:seat")
+
+
+def default_agent(key_id: str) -> str:
+    """Whom the tools act as when nobody has said. It is the same over both transports, and outlasts a rotation."""
+    return f"mcp-{key_id}"
 
 
 def _no_session(deed: str) -> BadRequest:

@@ -15,9 +15,8 @@ from mcp.server.stdio import stdio_server
 
 from attune._field import Field
 from attune_field.mcp.arguments import wrap_unreadable
-from attune_field.mcp.default_agent import ROUTE, DefaultAgent
 from attune_field.mcp.server import build_server
-from attune_field.mcp.session import Session
+from attune_field.mcp.session import Session, default_agent
 from attune_protocol.errors import AttuneError, Unavailable
 
 OpenField = Callable[[], AbstractAsyncContextManager[Field]]
@@ -72,7 +71,7 @@ class _Opening:
 
     async def _hold(self) -> None:
         async with self._open_field() as field:
-            agent_id = self._agent_id or (await field._link.request(DefaultAgent, "GET", ROUTE)).agent_id
+            agent_id = self._agent_id or default_agent((await field.status()).key_id)
             session = Session(field, secrets.token_hex(16), agent_id)
             self._opened.set_result(session)
             await self._closing.wait()

@@ -36,6 +36,7 @@ async def field_status(caller: Caller, viewer: Viewer) -> FieldStatus:
     unresolved = await conflicts.page(db, 0, None, viewer.sessions, UNRESOLVED)
     return FieldStatus(
         field=db.field,
+        key_id=caller.key.id,
         epoch=caller.head.epoch,
         units=sum(count for label, count in counts.items() if viewer.sees(label)),
         conflicts=sum(viewer.sees(*each.labels) for each in unresolved),
