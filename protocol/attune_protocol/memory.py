@@ -74,7 +74,10 @@ class DiscardAnswer(Answer):
 class Classifying(Repeatable):
     classification: Classification | None = None
     auto_classify: Flag = True
-    """Whether a pattern that is given no class gets one from what it says. At promotion it has one, and keeps it."""
+    """Whether a pattern that is given no class gets one from what it says, or is PUBLIC.
+
+    Promotion asks anew, unless the pattern was staged with a class or has been shared before.
+    """
 
 
 class Remember(Classifying):

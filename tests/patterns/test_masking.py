@@ -73,3 +73,25 @@ def test_only_a_pattern_is_classified_unasked(sqlite_node):
     assert pattern["classified_because"]
     assert ana.remember(value=text, pattern_type="p", auto_classify=False)["classification"] == "PUBLIC"
     assert ana.remember(value=text, key="k")["classification"] == "PUBLIC"
+
+
+@pytest.mark.parametrize(
+    ("staged", "promoted", "expected"),
+    [
+        ({"auto_classify": False}, {}, "SENSITIVE"),
+        ({"auto_classify": False}, {"auto_classify": False}, "PUBLIC"),
+        ({}, {}, "SENSITIVE"),
+        ({}, {"auto_classify": False}, "PUBLIC"),
+        ({}, {"auto_classify": False, "classification": "INTERNAL"}, "INTERNAL"),
+        ({"classification": "PUBLIC"}, {}, "PUBLIC"),
+        ({"classification": "SENSITIVE"}, {"auto_classify": False}, "SENSITIVE"),
+    ],
+)
+def test_promotion_settles_the_class_for_good(ana, staged, promoted, expected):
+    text = "Refunds go to 4111 1111 1111 1111."
+    id = ana.stage(text, **staged)
+    state = ana.promote(id=id, **promoted)
+    assert (state["classification"], state["encrypted"]) == (expected, expected == "SENSITIVE")
+    assert ana.entry(id)["value"] == "Refunds go to [CARD]."
+    for auto_classify in (True, False):
+        assert ana.promote(id=id, auto_classify=auto_classify)["classification"] == expected

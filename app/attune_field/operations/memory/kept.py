@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from pydantic import JsonValue
+
 from attune_field.operations.memory.errand import Errand, hash_of
 from attune_field.operations.retention import retention_days
 from attune_field.store import entries, units
@@ -31,6 +33,10 @@ class Kept:
         expires_at = self.entry.track.expires_at
         return self.unit.status not in RETIRED and (expires_at is None or expires_at > time.time())
 
+    @property
+    def value(self) -> JsonValue:
+        return json.loads(self.unit.content) if self.entry.details.is_json else self.unit.content
+
     def state(self, errand: Errand) -> EntryState:
         unit, details, track = self.unit, self.entry.details, self.entry.track
         return EntryState(
@@ -53,7 +59,7 @@ class Kept:
         return Entry(
             **dict(self.state(errand)),
             key=details.key,
-            value=json.loads(unit.content) if details.is_json else unit.content,
+            value=self.value,
             pattern_type=unit.pattern_type,
             name=details.name,
             description=details.description,

@@ -6,11 +6,10 @@ from dataclasses import replace
 
 from attune_field.labels import KeptAs
 from attune_field.operations import audit, statuses
-from attune_field.operations.memory import stages
+from attune_field.operations.memory import classes, stages
 from attune_field.operations.memory.errand import Errand
 from attune_field.operations.memory.forget import erase_exposed
 from attune_field.operations.memory.kept import Kept, load, named
-from attune_field.operations.memory.remember import AS_ASKED
 from attune_field.operations.reads import show_statuses
 from attune_field.store import conflicts, entries, unchecked, units
 from attune_field.store.entries import Track
@@ -18,7 +17,6 @@ from attune_field.store.transaction import Transaction
 from attune_protocol.authority import Authority
 from attune_protocol.errors import InvalidTransition, UnitNotFound
 from attune_protocol.memory import EntryState, Outcome, Promote, Recall, Recalled
-from attune_protocol.units import Classification
 
 
 async def recall(errand: Errand, request: Recall) -> Recalled:
@@ -58,23 +56,27 @@ async def report(errand: Errand, request: Outcome) -> EntryState:
 
 
 async def promote(errand: Errand, request: Promote) -> EntryState:
-    actor, wanted = errand.actor, request.classification
+    actor = errand.actor
     actor.require(Authority.STANDARD, "promoting a pattern")
-    if wanted == "SENSITIVE":
+    # The data key cannot be made inside the write, so the class is foreseen.
+    found = await load(errand.db, [request.id])
+    sensitive = any(classes.at_promotion(request, each).classification == "SENSITIVE" for each in found)
+    if sensitive:
         await errand.node.store.vault.make()
 
     async def work(tx: Transaction) -> EntryState:
         kept = await _pattern(errand, tx, request.id)
         if kept.unit.source.agent_id != actor.id:
             actor.require(Authority.SENIOR, "promoting another agent's pattern")
-        if wanted and wanted != kept.unit.classification:
-            kept = await _reclassify(errand, tx, kept, wanted)
+        choice = classes.at_promotion(request, kept)
+        if choice.classification != kept.unit.classification:
+            kept = await _reclassify(errand, tx, kept, choice)
         if kept.entry.track.stage != "promoted":
             kept = await _move(errand, tx, kept, stages.promoted(kept.entry.track))
         return kept.state(errand)
 
     state = await _write(errand, work)
-    if wanted == "SENSITIVE":
+    if sensitive:
         await errand.node.store.database.scrub()
     return state
 
@@ -127,14 +129,14 @@ async def _publish(errand: Errand, tx: Transaction, kept: Kept) -> None:
         await erase_exposed(errand, tx, author, key_hash)
 
 
-async def _reclassify(errand: Errand, tx: Transaction, kept: Kept, wanted: Classification) -> Kept:
+async def _reclassify(errand: Errand, tx: Transaction, kept: Kept, choice: classes.Choice) -> Kept:
     if kept.entry.track.was_promoted or await conflicts.over(tx, [kept.unit.id]):
         raise InvalidTransition(
             f"{kept.unit.id} has been shared as {kept.unit.classification}, and keeps that class",
             "Delete it, and store it again.",
         )
-    unit, salt = kept.unit.model_copy(update={"classification": wanted}), secrets.token_hex(16)
-    details = kept.entry.details.model_copy(update={"classified_because": AS_ASKED})
+    unit, salt = kept.unit.model_copy(update={"classification": choice.classification}), secrets.token_hex(16)
+    details = kept.entry.details.model_copy(update={"classified_because": choice.because})
     changed = Kept(replace(kept.stored, unit=unit), replace(kept.entry, details=details))
     await units.set_class(tx, changed.stored, salt)
     await entries.set_details(tx, unit, details)
@@ -142,7 +144,7 @@ async def _reclassify(errand: Errand, tx: Transaction, kept: Kept, wanted: Class
         "memory.reclassified",
         agent_id=errand.actor.id,
         unit_id=unit.id,
-        classification=wanted,
+        classification=choice.classification,
         seal=units.seal(unit, salt),
     )
     audit.note(tx, errand.actor, "reclassify", [kept.unit, unit])

@@ -7,12 +7,11 @@ from typing import Any
 
 from attune_field.labels import KeptAs
 from attune_field.operations import cleaning, statuses
-from attune_field.operations.memory import stages
+from attune_field.operations.memory import classes, stages
 from attune_field.operations.memory.errand import Errand, hash_of
 from attune_field.operations.memory.forget import erase_exposed
 from attune_field.operations.memory.kept import Kept, load
 from attune_field.operations.new_units import embed, new_unit, put
-from attune_field.security.classification import classify
 from attune_field.security.screening import check_limit
 from attune_field.store import entries, unchecked
 from attune_field.store.entries import Details, StoredEntry, Track
@@ -20,9 +19,7 @@ from attune_field.store.transaction import Transaction
 from attune_protocol.authority import Authority
 from attune_protocol.memory import EntryState, Remember, Removed, Sanitization
 from attune_protocol.record import RecordPayload
-from attune_protocol.units import Classification, Confidence, Intent
-
-AS_ASKED = "Its class was given."
+from attune_protocol.units import Confidence, Intent
 
 
 async def remember(errand: Errand, request: Remember) -> EntryState:
@@ -79,7 +76,8 @@ async def _prepare(errand: Errand, request: Remember) -> tuple[RecordPayload, st
     pii = Counter[str]()
     if request.pattern_type or request.classification == "SENSITIVE":
         texts, pii, _ = await cleaning.scrubbed(errand.node, texts)
-    classification, because = _class_of(request, texts, pii, credentials)
+    removed = Sanitization(pii_removed=_counted(pii), credentials_masked=_counted(credentials))
+    classification, because = classes.at_storing(request, texts, removed)
 
     content, key, pattern_type = _content(texts["value"]), texts["stored_under"], texts["pattern_type"]
     about = ". ".join(
@@ -100,19 +98,9 @@ async def _prepare(errand: Errand, request: Remember) -> tuple[RecordPayload, st
         description=texts["description"],
         metadata=texts["metadata"],
         classified_because=because,
-        sanitization=Sanitization(pii_removed=_counted(pii), credentials_masked=_counted(credentials)),
+        sanitization=removed,
     )
     return payload, pattern_type, details
-
-
-def _class_of(
-    request: Remember, texts: Any, pii: Counter[str], credentials: Counter[str]
-) -> tuple[Classification, str]:
-    if request.classification:
-        return request.classification, AS_ASKED
-    if request.pattern_type and request.auto_classify:
-        return classify(texts, pii, credentials)
-    return "PUBLIC", "No class was given."
 
 
 def _first_track(request: Remember) -> Track:
