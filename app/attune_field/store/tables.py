@@ -198,7 +198,9 @@ entries = Table(
     _required("uses", BigInteger),
     _required("positives", BigInteger),
     _required("was_promoted", Boolean),
+    Column("namespace", LargeBinary),
     Index("entries_by_key", "field", "author", "key_hash"),
+    Index("entries_by_namespace", "field", "author", "namespace", "key_hash"),
     Index("entries_by_expiry", "expires_at"),
 )
 

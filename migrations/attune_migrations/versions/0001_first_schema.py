@@ -237,10 +237,12 @@ def upgrade() -> None:
         sa.Column("uses", sa.BigInteger(), nullable=False),
         sa.Column("positives", sa.BigInteger(), nullable=False),
         sa.Column("was_promoted", sa.Boolean(), nullable=False),
+        sa.Column("namespace", sa.LargeBinary(), nullable=True),
         sa.PrimaryKeyConstraint("field", "id"),
     )
     op.create_index("entries_by_expiry", "entries", ["expires_at"])
     op.create_index("entries_by_key", "entries", ["field", "author", "key_hash"])
+    op.create_index("entries_by_namespace", "entries", ["field", "author", "namespace", "key_hash"])
     op.create_table(
         "working",
         sa.Column("field", sa.Text(), nullable=False),
