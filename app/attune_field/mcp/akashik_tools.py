@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from attune._context import ContextUnit
+from attune import ContextUnit
 from attune_field.mcp.arguments import AnyCaseClassification, Arguments
 from attune_field.mcp.session import Session
 from attune_field.mcp.tool import AS_DATA, Result, Tool, present, warnings_of

@@ -6,7 +6,7 @@ id is only a name, and what the session holds is in the Field.
 
 import json
 import secrets
-from typing import Any, NoReturn
+from typing import Any
 
 import httpx
 from cachetools import LRUCache
@@ -19,9 +19,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Send
 
-from attune._connection import Connection
-from attune._field import Field
-from attune._link import Link
+from attune._embedded import field_behind
 from attune_field.mcp.arguments import wrap_unreadable
 from attune_field.mcp.server import build_server
 from attune_field.mcp.session import Session, default_agent
@@ -31,7 +29,7 @@ _SESSIONS_AT_HAND = 1024
 
 class Door:
     def __init__(self, app: ASGIApp) -> None:
-        self._transport = httpx.ASGITransport(app, raise_app_exceptions=False)
+        self._app = app
         # To lose one of these costs a REGISTER.
         self._sessions: LRUCache[tuple[str, str | None, str], Session] = LRUCache(_SESSIONS_AT_HAND)
 
@@ -72,15 +70,8 @@ class Door:
     def _session(self, request: Request, key_id: str) -> Session:
         credentials, name, agent_id = identity = _identity(request, key_id)
         if (session := self._sessions.get(identity)) is None:
-            # The tools go through the routes with the caller's own key, so they can do no more than it can.
-            http = httpx.AsyncClient(
-                transport=self._transport,
-                base_url="http://localhost",
-                headers={b"Authorization": credentials.encode("latin-1")},
-                trust_env=False,
-            )
-            field = Field(Connection(Link(http, retry_for=0), _no_streams))
-            session = self._sessions[identity] = Session(field, name, agent_id)
+            # With the caller's own key, so that the tools can do no more than it can.
+            session = self._sessions[identity] = Session(field_behind(self._app, credentials), name, agent_id)
         return session
 
 
@@ -112,7 +103,3 @@ def _ask_for_handshake(request: Request, id: int | str) -> Response:
     }
     body = json.dumps({"jsonrpc": "2.0", "id": id, "error": error})
     return Response(body, httpx.codes.BAD_REQUEST, media_type="application/json")
-
-
-def _no_streams(*_: object) -> NoReturn:
-    raise RuntimeError("no tool subscribes")

@@ -7,9 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from attune._agent import Agent
-from attune._field import Field
-from attune._memories import Memories
+from attune import Agent, Field, Memories
 from attune_protocol.errors import BadRequest, Forbidden
 from attune_protocol.memory import StashAnswer, WorkingValue
 

@@ -13,7 +13,7 @@ from typing import Any, cast
 
 from mcp.server.stdio import stdio_server
 
-from attune._field import Field
+from attune import Field
 from attune_field.mcp.arguments import wrap_unreadable
 from attune_field.mcp.server import build_server
 from attune_field.mcp.session import Session, default_agent

@@ -3,10 +3,13 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
+from typing import Any, NoReturn
 
 import httpx
 
+from attune._connection import Connection
 from attune._field import Field, open_field
+from attune._link import Link
 from attune._transports import Frames, Subscribed, Transport
 
 
@@ -28,10 +31,23 @@ async def embedded(
         def open_stream(subscription: Subscribed, _: Transport, cursor: str | None) -> Frames:
             return server.stream(server.token, subscription.subscription_id, cursor)
 
-        http = httpx.AsyncClient(
-            transport=httpx.ASGITransport(server.app, raise_app_exceptions=False),
-            base_url="http://localhost",
-            headers={"Authorization": f"Bearer {server.token}"},
-        )
-        async with open_field(http, open_stream, retry_for) as field:
+        async with open_field(_client(server.app, f"Bearer {server.token}"), open_stream, retry_for) as field:
             yield field
+
+
+def field_behind(app: Any, authorization: str) -> Field:
+    """For the server's own MCP tools, which go through its ASGI app with their caller's key. It needs no closing."""
+    return Field(Connection(Link(_client(app, authorization), retry_for=0), _no_streams))
+
+
+def _client(app: Any, authorization: str) -> httpx.AsyncClient:
+    return httpx.AsyncClient(
+        transport=httpx.ASGITransport(app, raise_app_exceptions=False),
+        base_url="http://localhost",
+        headers={b"Authorization": authorization.encode("latin-1")},
+        trust_env=False,
+    )
+
+
+def _no_streams(*_: object) -> NoReturn:
+    raise RuntimeError("no tool subscribes")
