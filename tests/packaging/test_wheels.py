@@ -3,7 +3,7 @@
 import ast
 import subprocess
 import sys
-from importlib.metadata import PathDistribution, packages_distributions
+from importlib.metadata import PathDistribution, packages_distributions, requires
 from pathlib import Path
 from zipfile import Path as ZipPath
 from zipfile import ZipFile
@@ -15,6 +15,7 @@ from packaging.utils import canonicalize_name
 ROOT = Path(__file__).parents[2]
 CLIENT_PACKAGES = [ROOT / "clients/python/attune", ROOT / "protocol/attune_protocol"]
 SERVER_PACKAGES = [ROOT / "app/attune_field", ROOT / "migrations/attune_migrations"]
+ADAPTERS = ROOT / "clients/python/attune/adapters"
 
 
 class Wheel:
@@ -48,13 +49,32 @@ def files_of(packages):
     }
 
 
-def imported_by(packages):
-    for source in (path for package in packages for path in package.rglob("*.py")):
-        for statement in ast.walk(ast.parse(source.read_bytes())):
-            if isinstance(statement, ast.Import):
-                yield from (alias.name.partition(".")[0] for alias in statement.names)
-            elif isinstance(statement, ast.ImportFrom) and not statement.level:
-                yield statement.module.partition(".")[0]
+def sources_of(adapter):
+    return [*ADAPTERS.glob(f"{adapter}.py"), *ADAPTERS.glob(f"{adapter}/**/*.py")]
+
+
+def imported_by(sources):
+    for statement in (node for source in sources for node in ast.walk(ast.parse(source.read_bytes()))):
+        if isinstance(statement, ast.Import):
+            yield from (alias.name.partition(".")[0] for alias in statement.names)
+        elif isinstance(statement, ast.ImportFrom) and not statement.level:
+            yield statement.module.partition(".")[0]
+
+
+def distributions_behind(sources):
+    own = {package.name for package in CLIENT_PACKAGES + SERVER_PACKAGES}
+    distributions = packages_distributions() | {"pydantic_core": ["pydantic"]}  # which pins its own core
+    imported = set(imported_by(sources)) - sys.stdlib_module_names - own
+    return {canonicalize_name(distribution) for name in imported for distribution in distributions[name]}
+
+
+def names_in(requirements, extra=""):
+    wanted = (each for each in requirements if not each.marker or each.marker.evaluate({"extra": extra}))
+    return {canonicalize_name(each.name) for each in wanted}
+
+
+def extras_of(wheel):
+    return {extra: sources_of(extra.replace("-", "_")) for extra in wheel.info.metadata.get_all("Provides-Extra")}
 
 
 def test_the_server_wheel_holds_all_four_packages_and_the_command(server):
@@ -74,10 +94,19 @@ def test_both_wheels_have_one_version_and_the_licence(server, client):
 
 
 def test_the_client_requires_exactly_what_it_imports(client):
-    own = {package.name for package in CLIENT_PACKAGES + SERVER_PACKAGES}
-    distributions = packages_distributions() | {"pydantic_core": ["pydantic"]}  # which pins its own core
-    imported = {distributions[name][0] for name in set(imported_by(CLIENT_PACKAGES)) - sys.stdlib_module_names - own}
-    assert {canonicalize_name(each.name) for each in client.requirements} == set(map(canonicalize_name, imported))
+    optional = {source for sources in extras_of(client).values() for source in sources}
+    sources = {source for package in CLIENT_PACKAGES for source in package.rglob("*.py")} - optional
+    assert names_in(client.requirements) == distributions_behind(sources)
+
+
+def test_each_extra_brings_what_the_adapter_of_its_name_imports(client):
+    assert sorted(extras_of(client)) == ["langgraph", "openai-agents", "pydantic-ai"]
+    always = names_in(client.requirements)
+    for extra, sources in extras_of(client).items():
+        (framework,) = names_in(client.requirements, extra) - always
+        # A framework's API is partly in what it requires, as LangGraph's messages are in langchain-core.
+        brought = {framework} | names_in(map(Requirement, requires(framework)))
+        assert {framework} <= distributions_behind(sources) <= always | brought
 
 
 def test_the_server_requires_all_that_its_copy_of_the_sdk_does(server, client):

@@ -36,7 +36,8 @@ def public_names(kind):
 
 def test_the_public_surface():
     assert sorted(attune.__all__) == PUBLIC.split()
-    assert {name for name in vars(attune) if not name.startswith("_")} == set(attune.__all__)
+    # `adapters` is there only once someone has imported it. Its surface is pinned in tests/adapters.
+    assert {name for name in vars(attune) if not name.startswith("_")} - {"adapters"} == set(attune.__all__)
 
 
 def test_the_surface_of_the_memory():
