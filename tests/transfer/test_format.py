@@ -11,11 +11,11 @@ from pathlib import Path
 
 import pytest
 
-from attune_field.cli.verify import reports_on
 from attune_field.operations.keys import install_operator
 from attune_field.operations.transfer.format import TransferError
 from attune_field.operations.transfer.incoming import import_field
 from attune_field.operations.transfer.outgoing import export_field
+from attune_field.operations.verify import reports_on
 from attune_field.settings import Settings
 from attune_field.store import contents, keys, shelf, tables, units
 from attune_field.store.migrate import migrate

@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
 
-from attune_field.cli.verify import reports_on
+from attune_field.operations.verify import reports_on
 from attune_field.settings import Settings
 from tests.support.client import finding, link, listed, ok, status, sure
 

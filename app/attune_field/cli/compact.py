@@ -7,7 +7,7 @@ import typer
 
 from attune import CompactAnswer, CompactFilter, CompactStrategy
 from attune_field.cli.connection import AsJson, Presiding, Token, Url, connect, preside, session_of_unit
-from attune_field.cli.output import fail, notices, one_line, print_json, print_line
+from attune_field.cli.output import fail, notices, one_line, print_outcome
 from attune_protocol.validation import parse
 
 
@@ -36,10 +36,7 @@ def compact(
         # A purge reaches the whole field from outside all sessions.
         compactor = preside(field, agent, None if strategy == "purge" else where)
         done = compactor.compact(strategy, filter=filter, reason=reason)
-    if as_json:
-        print_json(done)
-    else:
-        print_line(one_line(_outcome(strategy, done)))
+    print_outcome(done, _outcome(strategy, done), as_json)
 
 
 def _confirm(field: str, filter: CompactFilter) -> None:

@@ -17,7 +17,7 @@ from attune_field.cli.connection import (
     session_of_conflict,
     session_of_unit,
 )
-from attune_field.cli.output import console, fail, one_line, print_json, print_line
+from attune_field.cli.output import console, fail, print_json, print_outcome
 from attune_field.cli.views import conflict_view, sides_view
 from attune_protocol.conflicts import UNRESOLVED
 
@@ -83,10 +83,7 @@ def merge(
             winner_id=winner,
             synthesis=synthesis,
         )
-    if as_json:
-        print_json(merged)
-    else:
-        print_line(one_line(_outcome(merged)))
+    print_outcome(merged, _outcome(merged), as_json)
 
 
 def dismiss(
@@ -101,10 +98,7 @@ def dismiss(
     """Close a false alarm. Both units stay, and the pair is never raised again."""
     with connect(url, token) as field:
         dismissed = preside(field, agent, None).dismiss(conflict_id, rationale=rationale)
-    if as_json:
-        print_json(dismissed)
-    else:
-        print_line(one_line(f"Dismissed {conflict_id}. Both units stay."))
+    print_outcome(dismissed, f"Dismissed {conflict_id}. Both units stay.", as_json)
 
 
 def _show_conflicts(reader: sync.Field | sync.Agent, found: list[Conflict], searched: DetectAnswer | None) -> None:

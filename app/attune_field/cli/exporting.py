@@ -1,7 +1,6 @@
 """`attune export`: write a whole field to a file, straight from the database."""
 
 import asyncio
-import signal
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -11,9 +10,10 @@ import typer
 
 from attune_field.cli import files
 from attune_field.cli.connection import AsJson
+from attune_field.cli.local import DatabaseUrl, DataDir, configured
 from attune_field.cli.output import fail, notices, one_line, print_json
 from attune_field.cli.progress import progress
-from attune_field.cli.serve import settings_from
+from attune_field.cli.signals import interrupt_on_sigterm
 from attune_protocol.administration import DEFAULT_FIELD
 
 
@@ -23,24 +23,21 @@ def export(
     include_internal: Annotated[
         bool, typer.Option("--include-internal", help="Needed if the field has INTERNAL units.")
     ] = False,
-    data_dir: Annotated[Path | None, typer.Option(help="Where the Field keeps its files.")] = None,
-    database_url: Annotated[str | None, typer.Option(help="A Postgres URL.", show_default="SQLite")] = None,
+    data_dir: DataDir = None,
+    database_url: DatabaseUrl = None,
     as_json: AsJson = False,
 ) -> None:
     """Write a whole field to a file, as it stands at one moment. The Field may be running."""
     from attune_field.operations.transfer.outgoing import export_field
-    from attune_field.settings import StartupError
 
-    settings = settings_from({"data_dir": data_dir, "database_url": database_url})
     if files.is_pipe(file) and (as_json or sys.stdout.isatty()):
         fail("name a file to write, such as field.jsonl.gz")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the unfinished file goes.
+    interrupt_on_sigterm()  # So that the unfinished file goes.
     try:
-        _require_replaceable(file)
-        with files.writing(file) as stream, progress("Exporting", "rows") as report:
-            done = asyncio.run(export_field(settings, field, stream, report, include_internal=include_internal))
-    except StartupError as error:
-        fail(error)
+        with configured(data_dir=data_dir, database_url=database_url) as settings:
+            _require_replaceable(file)
+            with files.writing(file) as stream, progress("Exporting", "rows") as report:
+                done = asyncio.run(export_field(settings, field, stream, report, include_internal=include_internal))
     except OSError as error:
         fail(f"cannot write {file}: {error.strerror}")
 

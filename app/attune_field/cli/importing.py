@@ -9,10 +9,10 @@ import typer
 
 from attune_field.cli import files
 from attune_field.cli.connection import AsJson, Token, Url
+from attune_field.cli.local import DatabaseUrl, DataDir, configured
 from attune_field.cli.notes.options import DateOrder, Format, Options
 from attune_field.cli.output import fail, notices, one_line, print_json, print_line
 from attune_field.cli.progress import progress
-from attune_field.cli.serve import settings_from
 from attune_protocol.administration import DEFAULT_FIELD
 from attune_protocol.units import Classification, UnitType
 
@@ -27,8 +27,8 @@ def _of_notes(help: str, shown: bool | str = True) -> Any:
 def import_(
     file: Annotated[Path, typer.Argument(help="An export, or notes in JSON Lines, CSV or Markdown. - reads a pipe.")],
     field: Annotated[str | None, typer.Option(help="The field to fill.", show_default="the export's own")] = None,
-    data_dir: Annotated[Path | None, typer.Option(help="Where the Field keeps its files.")] = None,
-    database_url: Annotated[str | None, typer.Option(help="A Postgres URL.", show_default="SQLite")] = None,
+    data_dir: DataDir = None,
+    database_url: DatabaseUrl = None,
     format: Annotated[Format | None, _of_notes("How they are written.", "by the file's name")] = None,
     encoding: Annotated[str | None, _of_notes("Such as cp1252 or utf-16.", "UTF-8")] = None,
     content_column: Annotated[str | None, _of_notes("The column or key with the text.", "content, text, note…")] = None,
@@ -54,8 +54,8 @@ def import_(
             if is_export(opening):
                 if options != Options() or any((agent, session, dry_run, url, token)):
                     fail("an export goes into a database, and takes only --field, --data-dir and --database-url")
-                settings = settings_from({"data_dir": data_dir, "database_url": database_url})
-                _import_field(settings, field, stream, as_json)
+                with configured(data_dir=data_dir, database_url=database_url) as settings:
+                    _import_field(settings, field, stream, as_json)
                 return
             data = stream.read()
     except files.UNREADABLE as error:

@@ -2,15 +2,14 @@
 
 import asyncio
 import os
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from attune import IssuedKey
 from attune_field.cli.connection import AsJson, Token, Url, connect
-from attune_field.cli.output import fail, notices, one_line, print_json, print_line, print_table
-from attune_field.cli.serve import settings_from
+from attune_field.cli.local import DatabaseUrl, DataDir, configured
+from attune_field.cli.output import fail, notices, one_line, print_json, print_line, print_outcome, print_table
 
 app = typer.Typer(
     help="Create, list, limit, rotate and revoke keys. These take the operator key.", no_args_is_help=True
@@ -63,11 +62,8 @@ def limit(
         fail("the limit must be a whole number of requests a minute, or 'none'")
     with connect(url, token) as operator:
         key = operator.limit_key(key_id, rate_limit=int(rate_limit) if rate_limit.isdecimal() else None)
-    if as_json:
-        print_json(key)
-    else:
-        allowed = f"may make {key.rate_limit} requests a minute" if key.rate_limit else "has no rate limit"
-        print_line(one_line(f"{key.id} ({key.name}) {allowed}."))
+    allowed = f"may make {key.rate_limit} requests a minute" if key.rate_limit else "has no rate limit"
+    print_outcome(key, f"{key.id} ({key.name}) {allowed}.", as_json)
 
 
 @app.command()
@@ -83,10 +79,7 @@ def revoke(key_id: KeyId, url: Url = None, token: Token = None, as_json: AsJson 
     """Revoke a key, which ends its streams."""
     with connect(url, token) as operator:
         key = operator.revoke_key(key_id)
-    if as_json:
-        print_json(key)
-    else:
-        print_line(one_line(f"Revoked {key.id} ({key.name})."))
+    print_outcome(key, f"Revoked {key.id} ({key.name}).", as_json)
 
 
 @app.command()
@@ -100,26 +93,23 @@ def move(
     """Hand an agent to another key of its field."""
     with connect(url, token) as operator:
         agent = operator.move_agent(agent_id, key_id=key_id)
-    if as_json:
-        print_json(agent)
-    else:
-        print_line(one_line(f"Moved {agent.id} to {key_id}."))
+    print_outcome(agent, f"Moved {agent.id} to {key_id}.", as_json)
 
 
 @app.command("rotate-master")
 def rotate_master(
-    data_dir: Annotated[Path | None, typer.Option(help="Where the Field keeps its files.")] = None,
-    database_url: Annotated[str | None, typer.Option(help="A Postgres URL.", show_default="SQLite")] = None,
+    data_dir: DataDir = None,
+    database_url: DatabaseUrl = None,
 ) -> None:
     """Change the master key, to ATTUNE_NEW_MASTER_KEY or a new one. Nodes may be running."""
     from attune_field.cipher import MASTER_FILE
     from attune_field.operations import master_key
-    from attune_field.settings import StartupError
 
-    settings = settings_from({"data_dir": data_dir, "database_url": database_url})
+    key = os.environ.get("ATTUNE_NEW_MASTER_KEY") or None
     try:
-        asyncio.run(master_key.rotate_master(settings, os.environ.get("ATTUNE_NEW_MASTER_KEY") or None, typer.echo))
-    except (StartupError, OSError) as error:
+        with configured(data_dir=data_dir, database_url=database_url) as settings:
+            asyncio.run(master_key.rotate_master(settings, key, typer.echo))
+    except OSError as error:
         fail(error)
     if settings.master_key:
         notices.print("Rotated. Set ATTUNE_MASTER_KEY to the new key on every node, before its next start.")

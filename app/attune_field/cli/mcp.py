@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 import attune
-from attune_field.cli.serve import settings_from
+from attune_field.cli.local import configured
 
 # Long enough for a Field to restart, and short of the minute after which hosts give up on a call.
 _RETRY_SECONDS = 20
@@ -44,8 +44,8 @@ def mcp(
     if url:
         asyncio.run(serve(partial(attune.connect, url, token=token, retry_for=_RETRY_SECONDS), agent))
     else:
-        settings = settings_from({"data_dir": data_dir})
-        asyncio.run(serve(partial(_embedded, settings.data_dir, settings.redis_url), agent))
+        with configured(data_dir=data_dir) as settings:
+            asyncio.run(serve(partial(_embedded, settings.data_dir, settings.redis_url), agent))
 
 
 @asynccontextmanager

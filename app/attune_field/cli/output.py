@@ -36,6 +36,13 @@ def print_json(value: object) -> None:
     print(json.dumps(to_jsonable_python(value)), flush=True)
 
 
+def print_outcome(answer: object, sentence: str, as_json: bool) -> None:
+    if as_json:
+        print_json(answer)
+    else:
+        print_line(one_line(sentence))
+
+
 def print_table(headings: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
     table = Table(box=None, pad_edge=False)
     for heading in headings:

@@ -4,11 +4,13 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from attune_field.settings import Settings
 from attune_field.store import facts as tables
 from attune_field.store import log
 from attune_field.store.facts import Facts
 from attune_field.store.log import Event, Mark
 from attune_field.store.reader import Reader
+from attune_field.store.snapshot import snapshot
 from attune_field.store.units import PURGED
 from attune_protocol.conflicts import UNRESOLVED
 
@@ -24,6 +26,12 @@ class Report:
     head: str
     """The last hash. It names the whole history, so a copy kept elsewhere would show the log being rewritten."""
     faults: list[str]
+
+
+async def reports_on(settings: Settings) -> list[Report]:
+    """One for each field."""
+    async with snapshot(settings) as readers:
+        return [await verify(db) for db in readers.values()]
 
 
 async def verify(db: Reader) -> Report:

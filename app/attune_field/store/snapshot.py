@@ -35,13 +35,6 @@ class ConnectionReader(Reader):
             raise StartupError(f"cannot read the database: {cause_of(error)}") from error
 
 
-async def snapshots(settings: Settings) -> AsyncIterator[Reader]:
-    """A reader for each field."""
-    async with snapshot(settings) as readers:
-        for reader in readers.values():
-            yield reader
-
-
 @asynccontextmanager
 async def snapshot(settings: Settings) -> AsyncIterator[dict[str, Reader]]:
     """By field. Nothing is created or migrated."""

@@ -1,20 +1,20 @@
 """`attune doctor`: find what is set up wrongly, and say how to fix it. It changes nothing."""
 
 import logging
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from attune_field.cli.connection import AsJson, Token, Url
+from attune_field.cli.local import DatabaseUrl, DataDir
 from attune_field.cli.output import one_line, print_json, print_line
 
 _STYLES = {"ok": "green", "info": "dim", "warning": "yellow", "fault": "bold red"}
 
 
 def doctor(
-    data_dir: Annotated[Path | None, typer.Option(help="Where the Field keeps its files.")] = None,
-    database_url: Annotated[str | None, typer.Option(help="A Postgres URL.", show_default="SQLite")] = None,
+    data_dir: DataDir = None,
+    database_url: DatabaseUrl = None,
     redis_url: Annotated[str | None, typer.Option(help="A Redis URL.")] = None,
     url: Url = None,
     token: Token = None,

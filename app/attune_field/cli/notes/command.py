@@ -11,13 +11,12 @@ import typer
 
 from attune import AttuneError, Unreachable, sync
 from attune_field.cli.connection import act_as, connect
+from attune_field.cli.local import configured
 from attune_field.cli.notes.options import Fault, Options, Unreadable
 from attune_field.cli.notes.reading import Note, Reading, read
 from attune_field.cli.notes.stock import missing
 from attune_field.cli.output import fail, notices, one_line, print_json, print_line
 from attune_field.cli.progress import progress
-from attune_field.cli.serve import settings_from
-from attune_field.settings import StartupError
 from attune_field.store.database import SQLITE_FILE
 from attune_protocol.local import KEY_FILE, URL_FILE
 
@@ -93,10 +92,8 @@ def _opened(to: Destination) -> Iterator[sync.Field]:
         with _running(to.url, to.token) as field:
             yield field
         return
-    settings = settings_from({"data_dir": to.data_dir})
-    folder = settings.data_dir
-    with ExitStack() as stack:
-        local = None
+    with configured(data_dir=to.data_dir) as settings, ExitStack() as stack:
+        folder, local = settings.data_dir, None
         if (folder / URL_FILE).exists():
             with suppress(Unreachable, FileNotFoundError):
                 token = settings.operator_token or (folder / KEY_FILE).read_text()
@@ -108,10 +105,7 @@ def _opened(to: Destination) -> Iterator[sync.Field]:
             if on_postgres:
                 fail("no local Field is running; start one with 'attune serve', or set ATTUNE_URL and ATTUNE_TOKEN")
             notices.print(one_line(f"No Field is running on {folder}, so one is started there for this import."))
-            try:
-                local = stack.enter_context(sync.embedded(folder))
-            except StartupError as error:
-                fail(error)
+            local = stack.enter_context(sync.embedded(folder))
         yield local
 
 
