@@ -17,7 +17,7 @@ _REFUSALS: dict[str, list[type[AttuneError]]] = {
     "promote": [UnitNotFound, InvalidTransition],
     "report": [UnitNotFound],
 }
-_READS = {"retrieve", "keys", "recall", "search", "status"}
+_READS = {"retrieve", "keys", "recall", "search", "get_item", "search_items", "list_namespaces", "status"}
 
 
 def _serve(verb: Verb) -> None:

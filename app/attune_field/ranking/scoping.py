@@ -6,13 +6,14 @@ import numpy as np
 
 from attune_field.index.column import Mask
 from attune_field.index.space import TYPES
+from attune_field.labels import Label
 from attune_field.ranking.view import View
 from attune_protocol.attunement import Scope, TemporalLayer
 
 
 def in_scope(view: View, scope: Scope, agent_id: str, since: int, finished_tasks: Collection[str] = ()) -> Mask:
     """Of the live rows, those that arrived after `since`."""
-    mask = view.live.copy() if scope.include_own else view.live & ~view.space.by(agent_id)
+    mask = view.live & ~(view.space.where(is_unshared_item) if scope.include_own else view.space.by(agent_id))
     if scope.types:
         mask &= np.isin(TYPES, scope.types).take(view.space.type.values)
     if view.space.has_latecomers:
@@ -23,6 +24,11 @@ def in_scope(view: View, scope: Scope, agent_id: str, since: int, finished_tasks
         layers = _layers(view, finished_tasks)
         mask &= np.logical_or.reduce([layers[layer] for layer in scope.temporal_layers])
     return mask
+
+
+def is_unshared_item(label: Label) -> bool:
+    """One agent may keep those of many users, so it is given none unless it names their namespace."""
+    return label.kept_as == "private" and label.type == "observation"  # A pattern is a finding.
 
 
 def fold_repeats(view: View, mask: Mask, contested: Callable[[str], object] | None = None) -> dict[int, int]:

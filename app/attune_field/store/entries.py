@@ -1,9 +1,10 @@
-"""What a note or a pattern has beside its unit: its details, and how it has fared."""
+"""What a note, a pattern or an item has beside its unit: its details, and how it has fared."""
 
 from collections.abc import Collection
 from dataclasses import asdict, dataclass, fields
+from datetime import datetime
 
-from pydantic import BaseModel, JsonValue
+from pydantic import BaseModel, Field, JsonValue
 from sqlalchemy import ColumnElement, and_, bindparam, delete, func, select, update
 
 from attune_field.labels import Label
@@ -15,6 +16,16 @@ from attune_field.store.tables import entries, units
 from attune_field.store.transaction import Transaction
 from attune_protocol.memory import Sanitization, Stage
 from attune_protocol.units import RETIRED, MemoryUnit
+from attune_protocol.wire import absent
+
+
+class ItemDetails(BaseModel):
+    namespace: list[str]
+    key: str
+    value: dict[str, JsonValue]
+    has_text: bool
+    created_at: datetime
+    """When its first value was put."""
 
 
 class Details(BaseModel):
@@ -26,6 +37,7 @@ class Details(BaseModel):
     metadata: dict[str, JsonValue]
     classified_because: str
     sanitization: Sanitization
+    item: ItemDetails | None = Field(default=None, exclude_if=absent)
 
 
 @dataclass(frozen=True)
@@ -46,17 +58,17 @@ class StoredEntry:
     track: Track
 
 
-_JOINED = entries.join(units, and_(units.c.field == entries.c.field, units.c.id == entries.c.id))
+JOINED = entries.join(units, and_(units.c.field == entries.c.field, units.c.id == entries.c.id))
 _ALL = (
     select(entries, units.c.classification)
-    .select_from(_JOINED)
+    .select_from(JOINED)
     .where(in_field(entries), entries.c.id.in_(bindparam("ids", expanding=True)))
 )
 
 
-def add(tx: Transaction, unit: MemoryUnit, entry: StoredEntry) -> None:
+def add(tx: Transaction, unit: MemoryUnit, entry: StoredEntry, namespace: bytes | None = None) -> None:
     keyed = {"id": unit.id, "author": unit.source.agent_id, "epoch": unit.epoch, "key_hash": entry.key_hash}
-    tx.append(entries, **keyed, details=_hidden(tx, unit, entry.details), **asdict(entry.track))
+    tx.append(entries, **keyed, namespace=namespace, details=_hidden(tx, unit, entry.details), **asdict(entry.track))
 
 
 async def set_track(tx: Transaction, unit_id: str, track: Track) -> None:
@@ -88,7 +100,7 @@ async def under_key(db: Reader, author: str, key_hash: str) -> list[str]:
 
 async def live_under_key(db: Reader, author: str, key_hash: str) -> list[str]:
     """The newest first. There are two while a revision of a promoted pattern is staged."""
-    unretired = select(entries.c.id).select_from(_JOINED).where(in_field(entries), units.c.status.not_in(RETIRED))
+    unretired = select(entries.c.id).select_from(JOINED).where(in_field(entries), units.c.status.not_in(RETIRED))
     statement = unretired.where(entries.c.author == author, entries.c.key_hash == key_hash)
     return [row["id"] for row in await db.all(statement.order_by(entries.c.epoch.desc()))]
 
@@ -109,7 +121,7 @@ async def census(db: Reader, now: float) -> list[tuple[Label, Stage | None, int]
     """How many live entries there are of each label and stage."""
     columns = [*(units.c[name] for name in Label._fields), entries.c.stage]
     unexpired = entries.c.expires_at.is_(None) | (entries.c.expires_at > now)
-    statement = select(*columns, func.count().label("count")).select_from(_JOINED).group_by(*columns)
+    statement = select(*columns, func.count().label("count")).select_from(JOINED).group_by(*columns)
     rows = await db.all(statement.where(in_field(entries), units.c.status.not_in(RETIRED), unexpired))
     return [(Label.of_row(row), row["stage"], row["count"]) for row in rows]
 

@@ -8,7 +8,17 @@ from typing import Any, get_type_hints
 from pydantic import BaseModel
 
 from attune_field.operations.access import Caller
-from attune_field.operations.memory import empathy, forget, lifecycle, remember, search, status, working
+from attune_field.operations.memory import (
+    empathy,
+    forget,
+    item_search,
+    items,
+    lifecycle,
+    remember,
+    search,
+    status,
+    working,
+)
 from attune_field.operations.memory.errand import Errand
 from attune_field.security.screening import screen
 from attune_protocol.memory import Asking
@@ -37,7 +47,8 @@ class Verb:
     async def perform(self, caller: Caller, message: Any) -> BaseModel:
         settings = caller.node.settings
         # A value has a limit of its own, in bytes. It is never in more parts than that.
-        most = settings.max_working_bytes if self.rule is working.stash else settings.max_content_bytes
+        is_large = self.rule in (working.stash, items.put_item)
+        most = settings.max_working_bytes if is_large else settings.max_content_bytes
         screen(message, settings.model_copy(update={"max_content_bytes": most, "max_values": most}))
         request = parse(self.request, message)
         with caller.node.traffic.request():
@@ -55,6 +66,11 @@ VERBS = (
     Verb(lifecycle.promote, "Share a pattern with every session"),
     Verb(lifecycle.report, "Say how using a pattern went"),
     Verb(forget.forget, "Erase a note or a pattern"),
+    Verb(items.put_item, "Keep an object under a namespace and a key"),
+    Verb(items.get_item, "Read an item"),
+    Verb(items.delete_item, "Erase an item, with its earlier values"),
+    Verb(item_search.search_items, "Search or list the items under a prefix"),
+    Verb(item_search.list_namespaces, "List the namespaces that hold items"),
     Verb(empathy.empathy, "Read or set an agent's empathy level"),
     Verb(status.status, "Show what the memory runs on and holds"),
 )

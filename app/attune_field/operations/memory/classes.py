@@ -16,13 +16,13 @@ class Choice(NamedTuple):
     because: str
 
 
-_UNCLASSIFIED = Choice("PUBLIC", "No class was given.")
+UNCLASSIFIED = Choice("PUBLIC", "No class was given.")
 
 
 def at_storing(request: Remember, texts: Any, removed: Sanitization) -> Choice:
     if request.classification:
         return Choice(request.classification, _AS_ASKED)
-    return _judged(texts, removed) if request.pattern_type and request.auto_classify else _UNCLASSIFIED
+    return _judged(texts, removed) if request.pattern_type and request.auto_classify else UNCLASSIFIED
 
 
 def at_promotion(request: Promote, kept: Kept) -> Choice:
@@ -34,8 +34,8 @@ def at_promotion(request: Promote, kept: Kept) -> Choice:
     if present.because == _AS_ASKED or kept.entry.track.was_promoted:
         return present
     if not request.auto_classify:
-        return _UNCLASSIFIED
-    if present != _UNCLASSIFIED:
+        return UNCLASSIFIED
+    if present != UNCLASSIFIED:
         return present
     texts = [kept.value, unit.pattern_type, details.key, details.name, details.description, details.metadata]
     return _judged(texts, details.sanitization)

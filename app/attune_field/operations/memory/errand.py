@@ -17,6 +17,7 @@ from attune_field.store.receipts import MessageKey
 from attune_field.store.transaction import Transaction
 from attune_protocol.authority import Authority
 from attune_protocol.errors import AgentNotRegistered, Forbidden
+from attune_protocol.items import PutItem
 from attune_protocol.memory import Asking, Empathy, Remember, Repeatable, Stash
 
 _ROLE = "assistant"
@@ -68,7 +69,7 @@ def _stores(request: Asking, key_authority: int) -> bool:
     authority = key_authority if request.authority is None else request.authority
     if isinstance(request, Empathy):
         return request.level is not None and authority >= Authority.OBSERVER
-    return isinstance(request, Stash | Remember) and authority >= Authority.STANDARD
+    return isinstance(request, Stash | Remember | PutItem) and authority >= Authority.STANDARD
 
 
 async def _agent(caller: Caller, agent_id: str, stores: bool) -> Agent:

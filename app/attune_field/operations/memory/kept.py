@@ -11,7 +11,7 @@ from pydantic import JsonValue
 from attune_field.operations.memory.errand import Errand, hash_of
 from attune_field.operations.retention import retention_days
 from attune_field.store import entries, units
-from attune_field.store.entries import StoredEntry
+from attune_field.store.entries import ItemDetails, StoredEntry
 from attune_field.store.reader import Reader
 from attune_field.store.units import StoredUnit
 from attune_protocol.memory import Entry, EntryState, Naming
@@ -36,6 +36,11 @@ class Kept:
     @property
     def value(self) -> JsonValue:
         return json.loads(self.unit.content) if self.entry.details.is_json else self.unit.content
+
+    @property
+    def item(self) -> ItemDetails:
+        assert self.entry.details.item, "only an item has a namespace to be found by"
+        return self.entry.details.item
 
     def state(self, errand: Errand) -> EntryState:
         unit, details, track = self.unit, self.entry.details, self.entry.track

@@ -14,6 +14,7 @@ from attune_field.operations.paging import position_in
 from attune_field.operations.reads import show_statuses
 from attune_field.ranking.asking import likeness
 from attune_field.ranking.need import Need
+from attune_field.ranking.scoping import is_unshared_item
 from attune_field.ranking.selection import rounded
 from attune_field.ranking.view import View
 from attune_field.store import entries
@@ -57,7 +58,7 @@ def _wanted(view: View, request: Search, staged: list[str] | None) -> Mask:
     def fits(label: Label) -> bool:
         kind = "note" if label.kept_as == "note" else "pattern"
         classes = request.classifications or [label.classification]
-        return request.kind in (None, kind) and label.classification in classes
+        return request.kind in (None, kind) and label.classification in classes and not is_unshared_item(label)
 
     space = view.space
     wanted = view.live & space.where(fits)

@@ -6,6 +6,7 @@ from typing import get_args
 
 from attune_field.operations.memory import working
 from attune_field.operations.memory.errand import Errand
+from attune_field.ranking.scoping import is_unshared_item
 from attune_field.store import entries
 from attune_field.store.working import Slot
 from attune_protocol.memory import Asking, MemoryStatus, Stage
@@ -18,7 +19,7 @@ async def status(errand: Errand, _: Asking) -> MemoryStatus:
     values = await working.live(errand, Slot() if actor.oversees else Slot(actor.id))
     by_stage, by_class = Counter[str | None](), Counter[str]()
     for label, stage, count in await entries.census(errand.db, time.time()):
-        if actor.viewer.sees(label):
+        if actor.viewer.sees(label) and not is_unshared_item(label):
             by_stage[stage] += count
             by_class[label.classification] += count if stage else 0
     return MemoryStatus(
