@@ -1,0 +1,10 @@
+"""The Field in LangGraph: a store, and a node that attunes before a model call."""
+
+try:
+    from attune.adapters.langgraph._node import AttunedState, attune_node
+    from attune.adapters.langgraph._store import AttuneStore
+except ModuleNotFoundError as error:
+    error.add_note("This adapter needs an extra. In a clone of Attune Field: pip install '.[langgraph]'")
+    raise
+
+__all__ = ["AttuneStore", "AttunedState", "attune_node"]

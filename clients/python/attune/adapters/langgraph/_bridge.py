@@ -1,0 +1,51 @@
+"""A graph runs blocking and async code side by side, so either kind of agent has to serve both."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from typing import Any, TypeVar
+
+from attune import sync
+from attune._agent import Agent
+
+R = TypeVar("R")
+Call = Callable[[], Coroutine[Any, Any, R]]
+
+
+class Bridge:
+    """Runs each call on the event loop that the agent's connection belongs to."""
+
+    def __init__(self, agent: Agent | sync.Agent) -> None:
+        if isinstance(agent, sync.Agent):
+            self.agent, self._loop = agent._original, agent._portal.call(asyncio.get_running_loop)
+        elif not isinstance(agent, Agent):
+            raise TypeError(f"agent: must be what Field.register gives, not {type(agent).__name__}")
+        elif loop := _running_loop():
+            self.agent, self._loop = agent, loop
+        else:
+            raise RuntimeError("an async agent must be passed from inside its event loop")
+
+    def wait(self, call: Call[R]) -> R:
+        if _running_loop() is self._loop:
+            raise RuntimeError(
+                "a blocking call would stop the event loop that this agent needs: "
+                "use the async form (aget, ainvoke), or an agent of attune.sync"
+            )
+        self._check_open()
+        return asyncio.run_coroutine_threadsafe(call(), self._loop).result()
+
+    async def run(self, call: Call[R]) -> R:
+        if _running_loop() is self._loop:
+            return await call()
+        self._check_open()
+        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(call(), self._loop))
+
+    def _check_open(self) -> None:
+        if not self._loop.is_running():
+            raise RuntimeError("this agent's connection is closed: use it inside its `connect` or `embedded` block")
+
+
+def _running_loop() -> asyncio.AbstractEventLoop | None:
+    try:
+        return asyncio.get_running_loop()
+    except RuntimeError:
+        return None

@@ -1,0 +1,91 @@
+"""A node that attunes, and leaves the model's input beside the history."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from itertools import takewhile
+from typing import Any, NotRequired
+
+from langchain_core.messages import (
+    BaseMessage,
+    HumanMessage,
+    MessageLikeRepresentation,
+    SystemMessage,
+    convert_to_messages,
+)
+from langchain_core.runnables import Runnable, RunnableLambda
+from langgraph.graph import MessagesState
+
+from attune import sync
+from attune._agent import Agent
+from attune.adapters.langgraph._bridge import Bridge, Call
+from attune_protocol.attunement import Scope
+from attune_protocol.validation import parse
+
+# The Field reads no more of a hint than this, and would refuse a message that holds a whole document.
+_LONGEST_HINT = 2000
+
+Update = dict[str, Any]
+
+
+class AttunedState(MessagesState):
+    """A graph's state, with room for what `attune_node` writes."""
+
+    llm_input_messages: NotRequired[list[MessageLikeRepresentation]]
+    """The messages with the shared memory among them: what to call the model with."""
+
+
+def attune_node(
+    agent: Agent | sync.Agent,
+    *,
+    max_tokens: int = 2000,
+    scope: Scope | Mapping[str, Any] | None = None,
+    hint: Callable[[Any], str | None] | None = None,
+) -> Runnable[Any, Update]:
+    """A node that reads `messages` and writes `llm_input_messages`, as LangGraph's `pre_model_hook` does.
+
+    `hint` takes the state, and by default gives the latest user message. A `max_tokens` in `scope` overrides this one.
+    """
+    bridge = Bridge(agent)
+    wanted = {"max_tokens": max_tokens} | {name: each for name, each in dict(scope or {}).items() if each is not None}
+    parse(Scope, {"role": bridge.agent.info.role, "max_units": 1} | wanted)  # A fault shows now, and not in a run.
+
+    async def attuned(messages: list[BaseMessage], context_hint: str | None) -> Update:
+        context = await bridge.agent.attune(scope=wanted, context_hint=context_hint)
+        # A dict, because a graph streams each new message object to its user.
+        memory = (
+            [{"role": "system", "content": context.render()}]
+            if context.record or context.stale or context.conflicts
+            else []
+        )
+        # Some models take system messages only at the start.
+        opening = list(takewhile(lambda message: isinstance(message, SystemMessage), messages))
+        return {"llm_input_messages": [*opening, *memory, *messages[len(opening) :]]}
+
+    def call_for(state: Any) -> Call[Update]:
+        messages = _messages_of(state)
+        said = hint(state) if hint else _last_said(messages)
+        return partial(attuned, messages, _sendable(said) if said else None)
+
+    def blocking(state: Any) -> Update:
+        return bridge.wait(call_for(state))
+
+    async def awaiting(state: Any) -> Update:
+        return await bridge.run(call_for(state))
+
+    return RunnableLambda(blocking, awaiting, name="attune")
+
+
+def _messages_of(state: Any) -> list[BaseMessage]:
+    messages = state.get("messages") if isinstance(state, Mapping) else getattr(state, "messages", None)
+    if not isinstance(messages, list | tuple):
+        raise ValueError("attune_node needs a list under `messages` in the graph's state, as AttunedState has")
+    return convert_to_messages(messages)
+
+
+def _last_said(messages: Sequence[BaseMessage]) -> str | None:
+    return next((each.text for each in reversed(messages) if isinstance(each, HumanMessage) and each.text), None)
+
+
+def _sendable(text: str) -> str:
+    """A character that the Field refuses must not end the user's turn."""
+    return text.strip()[:_LONGEST_HINT].replace("\0", " ").encode(errors="replace").decode()
