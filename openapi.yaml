@@ -3261,6 +3261,411 @@ paths:
                 $ref: '#/components/schemas/ErrorBody'
       security:
       - key: []
+  /v1/memory/put_item:
+    post:
+      tags:
+      - memory
+      summary: Keep an object under a namespace and a key
+      operationId: memory_put_item
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/PutItem'
+        required: true
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/PutAnswer'
+        '400':
+          description: '`INVALID_ENVELOPE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '401':
+          description: '`UNAUTHENTICATED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '403':
+          description: '`FORBIDDEN`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '409':
+          description: '`DUPLICATE_MESSAGE_ID`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '413':
+          description: '`TOO_LARGE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '422':
+          description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '429':
+          description: '`RATE_LIMITED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '500':
+          description: '`EPOCH_OVERFLOW`, `INTERNAL_ERROR`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '503':
+          description: '`UNAVAILABLE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '507':
+          description: '`STORAGE_FULL`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key: []
+  /v1/memory/get_item:
+    post:
+      tags:
+      - memory
+      summary: Read an item
+      operationId: memory_get_item
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ItemKey'
+        required: true
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/GotItem'
+        '400':
+          description: '`INVALID_ENVELOPE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '401':
+          description: '`UNAUTHENTICATED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '403':
+          description: '`FORBIDDEN`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '409':
+          description: '`DUPLICATE_MESSAGE_ID`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '413':
+          description: '`TOO_LARGE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '422':
+          description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '429':
+          description: '`RATE_LIMITED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '500':
+          description: '`EPOCH_OVERFLOW`, `INTERNAL_ERROR`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '503':
+          description: '`UNAVAILABLE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '507':
+          description: '`STORAGE_FULL`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key: []
+  /v1/memory/delete_item:
+    post:
+      tags:
+      - memory
+      summary: Erase an item, with its earlier values
+      operationId: memory_delete_item
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ItemKey'
+        required: true
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ForgetAnswer'
+        '400':
+          description: '`INVALID_ENVELOPE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '401':
+          description: '`UNAUTHENTICATED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '403':
+          description: '`FORBIDDEN`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '409':
+          description: '`DUPLICATE_MESSAGE_ID`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '413':
+          description: '`TOO_LARGE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '422':
+          description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '429':
+          description: '`RATE_LIMITED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '500':
+          description: '`EPOCH_OVERFLOW`, `INTERNAL_ERROR`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '503':
+          description: '`UNAVAILABLE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '507':
+          description: '`STORAGE_FULL`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key: []
+  /v1/memory/search_items:
+    post:
+      tags:
+      - memory
+      summary: Search or list the items under a prefix
+      operationId: memory_search_items
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/SearchItems'
+        required: true
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Items'
+        '400':
+          description: '`INVALID_ENVELOPE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '401':
+          description: '`UNAUTHENTICATED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '403':
+          description: '`FORBIDDEN`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '409':
+          description: '`DUPLICATE_MESSAGE_ID`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '413':
+          description: '`TOO_LARGE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '422':
+          description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '429':
+          description: '`RATE_LIMITED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '500':
+          description: '`EPOCH_OVERFLOW`, `INTERNAL_ERROR`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '503':
+          description: '`UNAVAILABLE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '507':
+          description: '`STORAGE_FULL`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key: []
+  /v1/memory/list_namespaces:
+    post:
+      tags:
+      - memory
+      summary: List the namespaces that hold items
+      operationId: memory_list_namespaces
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/ListNamespaces'
+        required: true
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Namespaces'
+        '400':
+          description: '`INVALID_ENVELOPE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '401':
+          description: '`UNAUTHENTICATED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '403':
+          description: '`FORBIDDEN`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '409':
+          description: '`DUPLICATE_MESSAGE_ID`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '413':
+          description: '`TOO_LARGE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '422':
+          description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '429':
+          description: '`RATE_LIMITED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '500':
+          description: '`EPOCH_OVERFLOW`, `INTERNAL_ERROR`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '503':
+          description: '`UNAVAILABLE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '507':
+          description: '`STORAGE_FULL`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key: []
   /v1/memory/empathy:
     post:
       tags:
@@ -5695,6 +6100,16 @@ components:
       required:
       - erased
       title: ForgetAnswer
+    GotItem:
+      properties:
+        item:
+          anyOf:
+          - $ref: '#/components/schemas/Item'
+          - type: 'null'
+      type: object
+      required:
+      - item
+      title: GotItem
     Handoff:
       properties:
         task_id:
@@ -5952,6 +6367,99 @@ components:
       - revoked
       - token
       title: IssuedKey
+    Item:
+      properties:
+        namespace:
+          items:
+            type: string
+          type: array
+          title: Namespace
+        key:
+          type: string
+          title: Key
+        value:
+          additionalProperties:
+            $ref: '#/components/schemas/JsonValue'
+          type: object
+          title: Value
+        created_at:
+          type: string
+          format: date-time
+          title: Created At
+        updated_at:
+          type: string
+          format: date-time
+          title: Updated At
+        score:
+          anyOf:
+          - type: number
+          - type: 'null'
+          title: Score
+          description: 'In a search with a query, if the item has a text: from 0 to 1.'
+      type: object
+      required:
+      - namespace
+      - key
+      - value
+      - created_at
+      - updated_at
+      title: Item
+    ItemKey:
+      additionalProperties: false
+      properties:
+        agent_id:
+          anyOf:
+          - maxLength: 256
+            minLength: 1
+            type: string
+          - type: 'null'
+          default: null
+          description: A new id is reserved for the key, and needs no REGISTER. Without it the key acts for itself.
+          title: Agent Id
+        authority:
+          anyOf:
+          - maximum: 10
+            minimum: 0
+            type: integer
+          - type: 'null'
+          default: null
+          description: For this call, at most the key's. The default is the agent's, or without one the key's.
+          title: Authority
+        request_id:
+          anyOf:
+          - maxLength: 256
+            minLength: 1
+            type: string
+          - type: 'null'
+          default: null
+          description: A request that is sent again under the same id gets its first answer.
+          title: Request Id
+        namespace:
+          items:
+            minLength: 1
+            type: string
+          title: Namespace
+          type: array
+        key:
+          maxLength: 1024
+          title: Key
+          type: string
+      required:
+      - namespace
+      - key
+      title: ItemKey
+      type: object
+    Items:
+      properties:
+        items:
+          items:
+            $ref: '#/components/schemas/Item'
+          type: array
+          title: Items
+      type: object
+      required:
+      - items
+      title: Items
     JsonValue: {}
     KeyChange:
       additionalProperties: false
@@ -6073,6 +6581,46 @@ components:
       - type
       - target_id
       title: Link
+    ListNamespaces:
+      additionalProperties: false
+      properties:
+        agent_id:
+          anyOf:
+          - maxLength: 256
+            minLength: 1
+            type: string
+          - type: 'null'
+          default: null
+          description: A new id is reserved for the key, and needs no REGISTER. Without it the key acts for itself.
+          title: Agent Id
+        authority:
+          anyOf:
+          - maximum: 10
+            minimum: 0
+            type: integer
+          - type: 'null'
+          default: null
+          description: For this call, at most the key's. The default is the agent's, or without one the key's.
+          title: Authority
+        prefix:
+          default: []
+          items:
+            minLength: 1
+            type: string
+          title: Prefix
+          type: array
+        after:
+          anyOf:
+          - items:
+              minLength: 1
+              type: string
+            type: array
+          - type: 'null'
+          default: null
+          description: The last of the page before.
+          title: After
+      title: ListNamespaces
+      type: object
     MemoryStatus:
       properties:
         store:
@@ -6323,6 +6871,24 @@ components:
       - resolution
       title: MergePayload
       type: object
+    Namespaces:
+      properties:
+        namespaces:
+          items:
+            items:
+              type: string
+            type: array
+          type: array
+          title: Namespaces
+          description: Those that hold an item, in order.
+        has_more:
+          type: boolean
+          title: Has More
+      type: object
+      required:
+      - namespaces
+      - has_more
+      title: Namespaces
     Naming:
       additionalProperties: false
       description: 'One entry: by its id, or by a key of the caller''s own. With both, the key is tried first.'
@@ -6527,8 +7093,10 @@ components:
           title: Classification
         auto_classify:
           default: true
-          description: Whether a pattern that is given no class gets one from what it says. At promotion it has one, and keeps
-            it.
+          description: 'Whether a pattern that is given no class gets one from what it says, or is PUBLIC.
+
+
+            Promotion asks anew, unless the pattern was staged with a class or has been shared before.'
           title: Auto Classify
           type: boolean
         id:
@@ -6567,6 +7135,83 @@ components:
       required:
       - rationale
       title: Proposal
+      type: object
+    PutAnswer:
+      properties:
+        warnings:
+          items:
+            $ref: '#/components/schemas/WriteWarning'
+          type: array
+          title: Warnings
+          default: []
+        id:
+          type: string
+          title: Id
+          description: That of its unit.
+      type: object
+      required:
+      - id
+      title: PutAnswer
+    PutItem:
+      additionalProperties: false
+      properties:
+        agent_id:
+          anyOf:
+          - maxLength: 256
+            minLength: 1
+            type: string
+          - type: 'null'
+          default: null
+          description: A new id is reserved for the key, and needs no REGISTER. Without it the key acts for itself.
+          title: Agent Id
+        authority:
+          anyOf:
+          - maximum: 10
+            minimum: 0
+            type: integer
+          - type: 'null'
+          default: null
+          description: For this call, at most the key's. The default is the agent's, or without one the key's.
+          title: Authority
+        request_id:
+          anyOf:
+          - maxLength: 256
+            minLength: 1
+            type: string
+          - type: 'null'
+          default: null
+          description: A request that is sent again under the same id gets its first answer.
+          title: Request Id
+        namespace:
+          items:
+            minLength: 1
+            type: string
+          title: Namespace
+          type: array
+        key:
+          maxLength: 1024
+          title: Key
+          type: string
+        value:
+          additionalProperties:
+            $ref: '#/components/schemas/JsonValue'
+          title: Value
+          type: object
+        text:
+          default: ''
+          description: What a query finds it by, and all that others are shown of the value. Without it, it is not ranked.
+          title: Text
+          type: string
+        shared:
+          default: false
+          description: Whether other agents are given its text, as a note.
+          title: Shared
+          type: boolean
+      required:
+      - namespace
+      - key
+      - value
+      title: PutItem
       type: object
     Recall:
       additionalProperties: false
@@ -7007,8 +7652,10 @@ components:
           title: Classification
         auto_classify:
           default: true
-          description: Whether a pattern that is given no class gets one from what it says. At promotion it has one, and keeps
-            it.
+          description: 'Whether a pattern that is given no class gets one from what it says, or is PUBLIC.
+
+
+            Promotion asks anew, unless the pattern was staged with a class or has been shared before.'
           title: Auto Classify
           type: boolean
         value:
@@ -7670,6 +8317,63 @@ components:
           default: null
           title: Cursor
       title: Search
+      type: object
+    SearchItems:
+      additionalProperties: false
+      properties:
+        agent_id:
+          anyOf:
+          - maxLength: 256
+            minLength: 1
+            type: string
+          - type: 'null'
+          default: null
+          description: A new id is reserved for the key, and needs no REGISTER. Without it the key acts for itself.
+          title: Agent Id
+        authority:
+          anyOf:
+          - maximum: 10
+            minimum: 0
+            type: integer
+          - type: 'null'
+          default: null
+          description: For this call, at most the key's. The default is the agent's, or without one the key's.
+          title: Authority
+        prefix:
+          default: []
+          description: The labels that a namespace must begin with.
+          items:
+            minLength: 1
+            type: string
+          title: Prefix
+          type: array
+        query:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+          description: It orders the items, and leaves none out. Without it, the last that was put comes first.
+          title: Query
+        filter:
+          additionalProperties:
+            $ref: '#/components/schemas/JsonValue'
+          default: {}
+          description: What the value must hold under each key. `$eq`, `$ne`, `$gt`, `$gte`, `$lt` and `$lte` compare.
+          title: Filter
+          type: object
+        limit:
+          default: 10
+          maximum: 1000
+          minimum: 1
+          title: Limit
+          type: integer
+        offset:
+          default: 0
+          maximum: 9007199254740991
+          minimum: 0
+          title: Offset
+          type: integer
+      title: SearchItems
       type: object
     SessionAnswer:
       properties:
