@@ -9,7 +9,7 @@ import pytest
 
 from attune_field.api.app import create_app
 from attune_field.lifecycle import running
-from attune_field.models.embedder import OnnxEmbedder
+from attune_field.models.onnx_embedder import OnnxEmbedder
 from attune_field.settings import Settings
 
 

@@ -1,7 +1,8 @@
 """Load the embedder that the settings choose."""
 
-from attune_field.models.embedder import Embedder, OnnxEmbedder
+from attune_field.models.embedder import Embedder
 from attune_field.models.endpoint import EndpointEmbedder
+from attune_field.models.onnx_embedder import OnnxEmbedder
 from attune_field.models.recipe import Prefixes
 from attune_field.settings import Settings
 

@@ -12,10 +12,10 @@ def model_file(source: str, names: Sequence[str], companions: Sequence[str] = ()
 
     A download brings those of `companions` that the model has. They come first, so a broken one leaves none missing.
     """
-    if _is_folder(source) and not Path(source).expanduser().is_dir():
+    if is_folder(source) and not Path(source).expanduser().is_dir():
         raise FileNotFoundError(f"{source} is not a folder")
-    found = _present(source, names)
-    if found is None and not _is_folder(source):
+    found = present_file(source, *names)
+    if found is None and not is_folder(source):
         for companion in companions:
             _download(source, companion)
         found = next(filter(None, (_download(source, name) for name in names)), None)
@@ -24,17 +24,14 @@ def model_file(source: str, names: Sequence[str], companions: Sequence[str] = ()
     return found
 
 
-def companion_file(source: str, name: str) -> Path | None:
-    return _present(source, [name])
-
-
-def _is_folder(source: str) -> bool:
+def is_folder(source: str) -> bool:
     path = Path(source)
     return source.startswith((".", "~")) or source.count("/") > 1 or path.is_absolute() or path.is_dir()
 
 
-def _present(source: str, names: Sequence[str]) -> Path | None:
-    if _is_folder(source):
+def present_file(source: str, *names: str) -> Path | None:
+    """The first of them that is on this machine."""
+    if is_folder(source):
         return next((path for name in names if (path := Path(source, name).expanduser()).is_file()), None)
     paths = (try_to_load_from_cache(source, name) for name in names)
     return next((Path(path) for path in paths if isinstance(path, str)), None)

@@ -69,10 +69,15 @@ class NameModel:
             yield from (self._kinds[label] for label in rows[lead : lead + _WINDOW].argmax(-1))
 
 
-def load_names(setting: str) -> NameFinder | None:
+def source_of(setting: str) -> str | None:
     """`setting` is a word for on or off, a model's name on the hub, or its folder."""
-    source = DEFAULT_MODEL if setting.lower() in ("1", "true", "yes", "on") else setting
     if setting.lower() in ("", "0", "false", "no", "off"):
+        return None
+    return DEFAULT_MODEL if setting.lower() in ("1", "true", "yes", "on") else setting
+
+
+def load_names(setting: str) -> NameFinder | None:
+    if not (source := source_of(setting)):
         return None
     try:
         return NameModel(source)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from attune_field.models.files import companion_file
+from attune_field.models.files import present_file
 from attune_field.settings import Pooling
 
 _POOLING, _SENTENCES, _TOKENIZER = "1_Pooling/config.json", "sentence_bert_config.json", "tokenizer_config.json"
@@ -40,7 +40,7 @@ NO_PREFIXES = Prefixes()
 
 
 def pooling_of(source: str) -> Pooling:
-    config = _read(companion_file(source, _POOLING))
+    config = _read(present_file(source, _POOLING))
     flagged = [key.removeprefix("pooling_mode_") for key, value in config.items() if "mode_" in key and value is True]
     mode = str(config.get("pooling_mode") or " and ".join(flagged) or USUAL_POOLING)
     if mode not in _POOLINGS:
@@ -50,8 +50,8 @@ def pooling_of(source: str) -> Pooling:
 
 def max_tokens_of(source: str, chosen: int | None) -> int:
     """The tokenizer's limit is what the model can take at all, which may be more than it is good at."""
-    trained_on = _read(companion_file(source, _SENTENCES)).get("max_seq_length")
-    able = _read(companion_file(source, _TOKENIZER)).get("model_max_length")
+    trained_on = _read(present_file(source, _SENTENCES)).get("max_seq_length")
+    able = _read(present_file(source, _TOKENIZER)).get("model_max_length")
     return int(min(chosen or trained_on or USUAL_MAX_TOKENS, able or math.inf))
 
 

@@ -5,6 +5,7 @@ a SENSITIVE one. It is no part of the schema, since it needs pgvector and is as 
 """
 
 import hashlib
+import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -63,7 +64,11 @@ async def enable(database: Database) -> bool:
         except asyncpg.PostgresError:
             return False
         version = await connection.fetchval("SELECT extversion FROM pg_extension WHERE extname = 'vector'")
-    return [int(part) for part in version.split(".")[:2]] >= _LEAST_VERSION
+    return is_new_enough(version)
+
+
+def is_new_enough(version: str) -> bool:
+    return [int(part) for part in re.findall(r"\d+", version)[:2]] >= _LEAST_VERSION
 
 
 async def state(db: Reader) -> Offload | None:

@@ -1,7 +1,6 @@
 """The database, its master key, and Redis."""
 
 import os
-import re
 from collections.abc import Iterator
 
 from redis.exceptions import AuthenticationError, RedisError
@@ -10,12 +9,12 @@ from attune_field.cipher import MASTER_FILE, master_keys
 from attune_field.cli.doctor.check import Check
 from attune_field.push.channels import redis_client
 from attune_field.settings import Settings, StartupError
+from attune_field.store.candidates import is_new_enough
 from attune_field.store.database import SQLITE_FILE
 from attune_field.store.inspection import Findings, inspect
 from attune_field.store.vault import unwrap
 
 _REDIS_SECONDS = 5
-_LEAST_PGVECTOR = [0, 8]
 _OF_POSTGRES = "Check that Postgres runs, and ATTUNE_DATABASE_URL. Percent-encode any @ : / ? # in its password."
 _OF_SQLITE = f"Check the owner of {SQLITE_FILE}. If it is damaged, restore a backup or import an export."
 
@@ -58,7 +57,7 @@ def _database(found: Findings) -> Iterator[Check]:
 
 
 def pgvector(version: str | None) -> Check:
-    if version and [int(part) for part in re.findall(r"\d+", version)[:2]] >= _LEAST_PGVECTOR:
+    if version and is_new_enough(version):
         return Check("pgvector", "ok", f"Version {version} is there for a field that outgrows memory")
     message = f"Version {version} is too old" if version else "It is not installed"
     return Check("pgvector", "info", message, "Only a field over ATTUNE_MEMORY_LIMIT_MB needs it, in 0.8 or later.")
