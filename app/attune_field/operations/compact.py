@@ -11,10 +11,10 @@ from attune_field.operations.access import Actor, act_as
 from attune_field.operations.call import Call
 from attune_field.operations.new_units import Embedded, embed, new_unit, put
 from attune_field.operations.purge import purge
-from attune_field.ranking.topics import by_topic, digest
+from attune_field.ranking.topics import by_topic, summary_of
 from attune_field.store import shelf, units
 from attune_field.store.reader import Reader
-from attune_field.store.shelf import Entry
+from attune_field.store.shelf import Stub
 from attune_field.store.transaction import Transaction
 from attune_protocol.authority import Authority
 from attune_protocol.compaction import CompactAnswer, CompactFilter, CompactPayload
@@ -65,8 +65,8 @@ class Job:
     async def plan(self, node: Node, db: Reader, epoch: int) -> Plan:
         if self.payload.strategy != "summarize":
             return Plan()
-        entries = [each for each in await self.matching(db, epoch) if self._is_quotable(each)]
-        stored = await units.by_ids(db, [each.id for each in entries[:_MOST_SUMMARIZED]], vectors=True)
+        stubs = [each for each in await self.matching(db, epoch) if self._is_quotable(each)]
+        stored = await units.by_ids(db, [each.id for each in stubs[:_MOST_SUMMARIZED]], vectors=True)
         vectors = {
             unit_id: node.embedding.unpack(each.vectors)[1]
             for unit_id, each in stored.items()
@@ -79,22 +79,22 @@ class Job:
         written = await asyncio.to_thread(
             lambda: [_summary(group) for alike in by_readers.values() for group in by_topic(alike, vectors, floor)]
         )
-        return Plan(list(zip(written, await embed(node, written), strict=True)), len(entries) > _MOST_SUMMARIZED)
+        return Plan(list(zip(written, await embed(node, written), strict=True)), len(stubs) > _MOST_SUMMARIZED)
 
     async def carry_out(self, tx: Transaction, plan: Plan) -> CompactAnswer:
-        entries = {each.id: each for each in await self.matching(tx, tx.epoch)}
+        stubs = {each.id: each for each in await self.matching(tx, tx.epoch)}
         tx.tick(self.seen_epoch)
         if self.payload.strategy == "purge":
-            erased = await purge(tx, self.actor, list(entries), self.payload.reason)
-            return CompactAnswer(units_affected=len(entries), storage_reclaimed_bytes=erased, epoch=tx.epoch)
+            erased = await purge(tx, self.actor, list(stubs), self.payload.reason)
+            return CompactAnswer(units_affected=len(stubs), storage_reclaimed_bytes=erased, epoch=tx.epoch)
 
-        shelved, made = self.shelved_unquoted(entries.values()), []
+        shelved, made = self.shelved_unquoted(stubs.values()), []
         for written, embedded in plan.summaries:
-            originals = [entries.get(relation.target_id) for relation in written.relations]
+            originals = [stubs.get(relation.target_id) for relation in written.relations]
             # If one of them has changed since the plan was made, the group waits for another time.
             if all(each and self._is_quotable(each) for each in originals):
                 unit = new_unit(self.actor, written, tx.tick())
-                put(tx, self.actor, unit, embedded, entries, derived=True)
+                put(tx, self.actor, unit, embedded, stubs, derived=True)
                 if unit.classification == "SENSITIVE":
                     quoted = await units.by_ids(tx, [relation.target_id for relation in written.relations])
                     audit.note(tx, self.actor, "summarize", [each.unit for each in quoted.values()])
@@ -109,43 +109,43 @@ class Job:
             epoch=tx.epoch,
         )
 
-    async def matching(self, db: Reader, epoch: int) -> list[Entry]:
+    async def matching(self, db: Reader, epoch: int) -> list[Stub]:
         wanted = self.payload.filter
-        entries = await shelf.matching(db, wanted, max(epoch, self.seen_epoch) + 1, self.before)
-        entries = [each for each in entries if _has_status(each, wanted)]
-        entries = [each for each in entries if not self.classes or each.label.classification in self.classes]
-        return entries if self.payload.strategy == "purge" else list(filter(self._may_put_away, entries))
+        stubs = await shelf.matching(db, wanted, max(epoch, self.seen_epoch) + 1, self.before)
+        stubs = [each for each in stubs if _has_status(each, wanted)]
+        stubs = [each for each in stubs if not self.classes or each.label.classification in self.classes]
+        return stubs if self.payload.strategy == "purge" else list(filter(self._may_put_away, stubs))
 
-    def shelved_unquoted(self, entries: Iterable[Entry]) -> list[Entry]:
-        return [each for each in entries if self.payload.strategy != "summarize" or each.status != "active"]
+    def shelved_unquoted(self, stubs: Iterable[Stub]) -> list[Stub]:
+        return [each for each in stubs if self.payload.strategy != "summarize" or each.status != "active"]
 
-    def _may_put_away(self, entry: Entry) -> bool:
-        actor, label = self.actor, entry.label
+    def _may_put_away(self, stub: Stub) -> bool:
+        actor, label = self.actor, stub.label
         return (
             label.session_id == actor.session_id
             and actor.viewer.sees(label)
-            and not (entry.archived or label.kept_as)
-            and entry.status != "contested"
+            and not (stub.archived or label.kept_as)
+            and stub.status != "contested"
             and (label.type != "human_directive" or actor.authority >= Authority.HUMAN)
         )
 
-    def _is_quotable(self, entry: Entry) -> bool:
+    def _is_quotable(self, stub: Stub) -> bool:
         """A summary must not bring back what was withdrawn, weaken a directive, or change what a role is shown."""
-        kind, rules = entry.label.type, self.actor.session.role_visibility.values() if self.actor.session else ()
+        kind, rules = stub.label.type, self.actor.session.role_visibility.values() if self.actor.session else ()
         shown_alike = all((kind in types) == ("synthesis" in types) for types in rules)
-        return entry.status == "active" and kind != "human_directive" and shown_alike
+        return stub.status == "active" and kind != "human_directive" and shown_alike
 
 
-def _has_status(entry: Entry, wanted: CompactFilter) -> bool:
-    waiting = not entry.embedded and entry.status in ("active", "draft")
-    return not wanted.status or ("pending_enrichment" if waiting else entry.status) in wanted.status
+def _has_status(stub: Stub, wanted: CompactFilter) -> bool:
+    waiting = not stub.embedded and stub.status in ("active", "draft")
+    return not wanted.status or ("pending_enrichment" if waiting else stub.status) in wanted.status
 
 
 def _summary(group: list[MemoryUnit]) -> RecordPayload:
     scores = [unit.confidence.score or 0 for unit in group if unit.confidence]
     return RecordPayload(
         type="synthesis",
-        content=digest(group),
+        content=summary_of(group),
         intent=Intent(purpose="Stand for units that were archived", task_id=group[0].intent.task_id),
         confidence=Confidence(score=round(sum(scores) / len(scores), 2), reasoning="The mean of the originals"),
         relations=[Relation(type="elaborates", target_id=unit.id) for unit in group],

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from filelock import FileLock
 
 from attune_field.cipher import MASTER_FILE, NEXT_MASTER_FILE, Cipher, new_key, save_key
-from attune_field.settings import Settings, StartupError
-from attune_field.store.database import SQLITE_FILE
+from attune_field.settings import Settings
+from attune_field.store.database import require_existing
 from attune_field.store.migrate import migrate
 from attune_field.store.store import Store
 
@@ -21,8 +21,7 @@ async def unlock(store: Store, settings: Settings) -> None:
 
 async def rotate_master(settings: Settings, key: str | None, announce: Callable[[str], None]) -> None:
     """`announce` is given a new key that no file will hold, before anything depends on it."""
-    if not (settings.database_url or (settings.data_dir / SQLITE_FILE).exists()):
-        raise StartupError(f"there is no Field in {settings.data_dir}; give --data-dir or --database-url")
+    require_existing(settings)
     new, store = key or new_key(), Store(settings)
     master = Cipher.of(new, "ATTUNE_NEW_MASTER_KEY")
     try:

@@ -45,8 +45,8 @@ async def _apply(node: Node, field: str, rule: RetentionRule) -> None:
     db, wanted = node.store.read(field), CompactFilter(max_age_epochs=0, types=rule.types, status=rule.status)
     payload = CompactPayload(strategy=rule.strategy, filter=wanted, reason=f"Older than {rule.older_than_days:g} days")
     job = Job(KEEPER, payload, before=time.time() - rule.older_than_days * 86400, classes=rule.classification)
-    entries = await shelf.matching(db, wanted, MAX_EPOCH, job.before)
-    for session_id in [None] if rule.strategy == "purge" else {entry.label.session_id for entry in entries}:
+    stubs = await shelf.matching(db, wanted, MAX_EPOCH, job.before)
+    for session_id in [None] if rule.strategy == "purge" else {stub.label.session_id for stub in stubs}:
         session = await sessions.get(db, session_id) if session_id else None
         job = replace(job, actor=replace(KEEPER, session=session))
         plan = await job.plan(node, db, MAX_EPOCH)

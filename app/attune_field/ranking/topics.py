@@ -1,4 +1,4 @@
-"""Group units by topic, and write each group's digest from the units' own sentences."""
+"""Group units by topic, and write each group's summary from the units' own sentences."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -33,7 +33,7 @@ def by_topic(units: Sequence[MemoryUnit], vectors: Mapping[str, Vectors], floor:
     return groups
 
 
-def digest(group: Sequence[MemoryUnit]) -> str:
+def summary_of(group: Sequence[MemoryUnit]) -> str:
     """A line for each unit that binds others, and for those of the rest that add the most."""
     said = {unit.id: set(terms(unit.content[: 10 * _LONGEST_LINE])) for unit in group}
     shared = Counter(term for each in said.values() for term in sorted(each))

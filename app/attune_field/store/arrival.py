@@ -4,7 +4,6 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
 from sqlalchemy import delete, exc, insert, literal, select, update
-from sqlalchemy.dialects import postgresql, sqlite
 
 from attune_field.cipher import Cipher
 from attune_field.settings import StartupError
@@ -13,7 +12,7 @@ from attune_field.store.log import Mark
 from attune_field.store.migrate import cause_of
 from attune_field.store.reader import in_field
 from attune_field.store.snapshot import ConnectionReader
-from attune_field.store.store import Store
+from attune_field.store.store import Store, add_field
 from attune_field.store.tables import events, fields, keys
 
 
@@ -56,9 +55,7 @@ async def arrival(store: Store, field: str) -> AsyncIterator[Arrival]:
     """A field that is new starts empty. Nobody else sees it before the block has ended well."""
     try:
         async with store.database.write() as connection:
-            dialect = postgresql if connection.dialect.name == "postgresql" else sqlite
-            row = {"field": field, "position": 0, "epoch": 0, "hash": "", "genesis": ""}
-            await connection.execute(dialect.insert(fields).on_conflict_do_nothing(), row)
+            await add_field(connection, field, genesis="")
             await connection.execute(select(fields.c.field).where(fields.c.field == field).with_for_update())
             yield Arrival(connection, store.vault, field)
     except exc.DBAPIError as error:

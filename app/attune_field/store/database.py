@@ -10,7 +10,8 @@ from typing import Any
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import asyncpg
-from sqlalchemy import URL, Connection, Executable, Result, event, exc, select
+from sqlalchemy import URL, Connection, Executable, Result, Table, event, exc, select
+from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
 
 from attune_field.settings import Settings, StartupError
@@ -110,6 +111,17 @@ class Database:
     async def _query(self, statement: Executable, values: dict[str, Any] | None) -> Result[*tuple[Any, ...]]:
         async with self.reader.connect() as connection:
             return await connection.execute(statement, values)
+
+
+def require_existing(settings: Settings) -> None:
+    """For a command that must not make an empty database where a path was mistyped."""
+    if not (settings.database_url or (settings.data_dir / SQLITE_FILE).exists()):
+        raise StartupError(f"there is no Field in {settings.data_dir}; give --data-dir or --database-url")
+
+
+async def insert_unless_there(connection: AsyncConnection, table: Table, **row: Any) -> None:
+    dialect = postgresql if connection.dialect.name == "postgresql" else sqlite
+    await connection.execute(dialect.insert(table).on_conflict_do_nothing(), row)
 
 
 def _engine(url: str | URL, size: int, **options: Any) -> AsyncEngine:

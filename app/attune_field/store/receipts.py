@@ -12,9 +12,10 @@ from attune_field.store.tables import receipts
 from attune_field.store.transaction import Transaction
 
 KEPT_SECONDS = 24 * 3600
+ENCRYPTED = "!"
+"""Begins an encrypted text."""
 
 _ACCEPTED = '{"status":"accepted"'
-_ENCRYPTED = "!"
 
 
 class MessageKey(NamedTuple):
@@ -76,11 +77,11 @@ async def sweep(tx: Transaction, now: float) -> None:
 
 def _hidden(tx: Transaction, key: MessageKey, text: str) -> str:
     """Once there are SENSITIVE units, an answer may speak of one, and a digest would confirm a guess at one."""
-    return _ENCRYPTED + tx.vault.cipher.encrypt_text(text, tx.field, *key) if tx.vault.cipher else text
+    return ENCRYPTED + tx.vault.cipher.encrypt_text(text, tx.field, *key) if tx.vault.cipher else text
 
 
 async def _shown(db: Reader, key: MessageKey, text: str) -> str:
-    if not text.startswith(_ENCRYPTED):
+    if not text.startswith(ENCRYPTED):
         return text
     await secrecy.prepare(db, "SENSITIVE")
-    return db.vault.opened.decrypt_text(text.removeprefix(_ENCRYPTED), db.field, *key)
+    return db.vault.opened.decrypt_text(text.removeprefix(ENCRYPTED), db.field, *key)

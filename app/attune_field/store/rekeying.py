@@ -8,12 +8,11 @@ from sqlalchemy import bindparam, select
 from attune_field.cipher import Cipher
 from attune_field.store.contents import Row
 from attune_field.store.reader import Reader, in_field
+from attune_field.store.receipts import ENCRYPTED
 from attune_field.store.secrecy import Cover
 from attune_field.store.tables import units
 from attune_field.store.units import PURGED
 
-_ENCRYPTED = "!"
-"""Begins the encrypted text of a receipt."""
 _UNITS_NAMED = {"entries": ("id",), "conflicts": ("unit_a", "unit_b")}
 _SENSITIVE = select(units.c.id).where(
     in_field(units), units.c.classification == "SENSITIVE", units.c.id.in_(bindparam("ids", expanding=True))
@@ -58,8 +57,8 @@ class Rekeying:
         return new.hide(column, old.show(column, text))
 
     def _of_receipt(self, row: Row, text: str) -> str:
-        if not text.startswith(_ENCRYPTED):
+        if not text.startswith(ENCRYPTED):
             return text
         key = row["agent_id"], row["message_id"]
-        clear = self.old.decrypt_text(text.removeprefix(_ENCRYPTED), self.old_field, *key)
-        return _ENCRYPTED + self.new.encrypt_text(clear, self.new_field, *key) if self.new else clear
+        clear = self.old.decrypt_text(text.removeprefix(ENCRYPTED), self.old_field, *key)
+        return ENCRYPTED + self.new.encrypt_text(clear, self.new_field, *key) if self.new else clear

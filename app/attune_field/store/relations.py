@@ -49,14 +49,7 @@ def add(tx: Transaction, unit: MemoryUnit, known: Collection[str]) -> None:
 
 async def to(db: Reader, unit_ids: Collection[str], types: Collection[RelationType] | None = None) -> list[Inbound]:
     return [
-        Inbound(
-            row["target_id"],
-            row["relation"],
-            row["id"],
-            row["status"],
-            row["derived"],
-            Label.of_row(row),
-        )
+        Inbound(row["target_id"], row["relation"], row["id"], row["status"], row["derived"], Label.of_row(row))
         for ids in in_lots(unit_ids)
         for row in await db.all(_TO, ids=ids)
         if types is None or row["relation"] in types

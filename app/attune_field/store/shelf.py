@@ -16,7 +16,9 @@ from attune_protocol.compaction import CompactFilter
 from attune_protocol.units import UnitStatus
 
 
-class Entry(NamedTuple):
+class Stub(NamedTuple):
+    """A unit without its text."""
+
     id: str
     label: Label
     status: UnitStatus
@@ -26,12 +28,12 @@ class Entry(NamedTuple):
 
 _THESE = in_field(units) & units.c.id.in_(bindparam("ids", expanding=True))
 _REASONS = select(*units.c["id", "reason", "status", "classification"])
-_ENTRIES = select(
+_STUBS = select(
     units.c.id, units.c.status, units.c.embedder, units.c.archived, *(units.c[name] for name in Label._fields)
 )
 
 
-async def matching(db: Reader, wanted: CompactFilter, epoch: int, before: float | None = None) -> list[Entry]:
+async def matching(db: Reader, wanted: CompactFilter, epoch: int, before: float | None = None) -> list[Stub]:
     """All but the filter's statuses, which depend on the reader. `before` is a time."""
     conditions: list[Any] = [in_field(units), units.c.status != PURGED]
     conditions += [units.c.epoch < epoch - wanted.max_age_epochs] if wanted.max_age_epochs is not None else []
@@ -41,14 +43,8 @@ async def matching(db: Reader, wanted: CompactFilter, epoch: int, before: float 
     conditions += [units.c.type.in_(wanted.types)] if wanted.types else []
     conditions += [units.c.id.in_(wanted.unit_ids)] if wanted.unit_ids else []
     return [
-        Entry(
-            row["id"],
-            Label.of_row(row),
-            row["status"],
-            bool(row["embedder"]),
-            row["archived"],
-        )
-        for row in await db.all(_ENTRIES.where(*conditions).order_by(units.c.position))
+        Stub(row["id"], Label.of_row(row), row["status"], bool(row["embedder"]), row["archived"])
+        for row in await db.all(_STUBS.where(*conditions).order_by(units.c.position))
     ]
 
 

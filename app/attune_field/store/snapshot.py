@@ -8,7 +8,7 @@ from sqlalchemy import Executable, RowMapping, exc, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from attune_field.settings import Settings, StartupError
-from attune_field.store.database import SQLITE_FILE, Database
+from attune_field.store.database import Database, require_existing
 from attune_field.store.migrate import cause_of, schema_of
 from attune_field.store.reader import Reader
 from attune_field.store.tables import fields
@@ -38,8 +38,7 @@ class ConnectionReader(Reader):
 @asynccontextmanager
 async def snapshot(settings: Settings) -> AsyncIterator[dict[str, Reader]]:
     """By field. Nothing is created or migrated."""
-    if not (settings.database_url or (settings.data_dir / SQLITE_FILE).exists()):
-        raise StartupError(f"there is no Field in {settings.data_dir}; give --data-dir or --database-url")
+    require_existing(settings)
     async with AsyncExitStack() as stack:
         try:
             database = Database.of(settings)

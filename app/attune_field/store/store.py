@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from sqlalchemy import select
-from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.ext.asyncio import AsyncConnection
 
 from attune_field.settings import Settings
 from attune_field.store import receipts
-from attune_field.store.database import Database
+from attune_field.store.database import Database, insert_unless_there
 from attune_field.store.reader import Reader
 from attune_field.store.receipts import MessageKey
 from attune_field.store.tables import fields
@@ -89,10 +89,7 @@ class Store:
     async def create_field(self, field: str) -> None:
         """Its log starts from a random hash, so that no cursor of another log fits it."""
         async with self.database.write() as connection:
-            dialect = postgresql if connection.dialect.name == "postgresql" else sqlite
-            genesis = secrets.token_hex(32)
-            row = {"field": field, "position": 0, "epoch": 0, "hash": genesis, "genesis": genesis}
-            await connection.execute(dialect.insert(fields).on_conflict_do_nothing(), row)
+            await add_field(connection, field, secrets.token_hex(32))
 
     async def fields(self) -> list[str]:
         return list((await self.database.query(select(fields.c.field))).scalars())
@@ -131,6 +128,10 @@ class Store:
         for listener in self.on_commit if tx.events else ():
             listener(tx)
         return results
+
+
+async def add_field(connection: AsyncConnection, field: str, genesis: str) -> None:
+    await insert_unless_there(connection, fields, field=field, position=0, epoch=0, hash=genesis, genesis=genesis)
 
 
 async def _attempt(tx: Transaction, write: _Write) -> Any:

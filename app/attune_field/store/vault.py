@@ -4,12 +4,11 @@ import logging
 from collections.abc import Awaitable, Callable, Sequence
 
 from sqlalchemy import Executable, RowMapping, select, update
-from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from attune_field.cipher import MASTER_FILE, Cipher, Undecryptable, master_keys, new_key
 from attune_field.settings import Settings, StartupError
-from attune_field.store.database import Database
+from attune_field.store.database import Database, insert_unless_there
 from attune_field.store.tables import vault
 from attune_protocol.errors import InternalError
 
@@ -55,9 +54,8 @@ class Vault:
 
     async def add_key(self, connection: AsyncConnection) -> None:
         """Unless there is one."""
-        dialect = postgresql if connection.dialect.name == "postgresql" else sqlite
-        row = {"id": 1, "data_key": master_keys(self._settings)[0].encrypt_text(new_key(), _PLACE)}
-        await connection.execute(dialect.insert(vault).on_conflict_do_nothing(), row)
+        wrapped = master_keys(self._settings)[0].encrypt_text(new_key(), _PLACE)
+        await insert_unless_there(connection, vault, id=1, data_key=wrapped)
 
     async def rotate(self, master: Cipher) -> None:
         await self.make()
