@@ -18,7 +18,7 @@ from attune_field.operations.offload import keep_within_memory, offload
 from attune_field.operations.retention import apply_retention
 from attune_field.operations.staleness import write_servings
 from attune_field.operations.task_moves import expire_leases
-from attune_field.store import log, receipts, served, tickets, unchecked, units, working
+from attune_field.store import receipts, served, tickets, unchecked, units, working
 from attune_field.store.transaction import Transaction
 from attune_protocol.administration import DEFAULT_FIELD
 from attune_protocol.errors import AttuneError
@@ -56,7 +56,7 @@ async def remember_servings(node: Node) -> None:
 async def _warm(node: Node) -> None:
     """Most Fields have the one field, whose first request should not wait for its index. Others load on demand."""
     try:
-        await node.index(DEFAULT_FIELD, await log.head(node.store.read(DEFAULT_FIELD)))
+        await node.index(DEFAULT_FIELD)
     finally:
         node.warm.set()
 

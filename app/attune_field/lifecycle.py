@@ -1,8 +1,9 @@
 """Start a node, keep its background work going, and stop it."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Coroutine
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from typing import Any
 
 from filelock import FileLock
 
@@ -16,7 +17,6 @@ from attune_field.node import Node
 from attune_field.operations.keys import install_operator
 from attune_field.operations.master_key import unlock
 from attune_field.push.channels import PostgresChannel, RedisChannel, redis_client
-from attune_field.push.wakeups import Wakeups
 from attune_field.ranking.choice import chosen_ranker
 from attune_field.security.tokens import new_token
 from attune_field.settings import Settings, StartupError
@@ -33,32 +33,36 @@ _REDIS_SECONDS = 1
 @asynccontextmanager
 async def running(settings: Settings, load_embedder: LoadEmbedder = chosen_embedder) -> AsyncIterator[Node]:
     """Yields once the store is open. The models load behind that, and then `node.ready` is set."""
+
+    def start(work: Coroutine[Any, Any, None]) -> None:
+        stack.push_async_callback(_cancel, asyncio.create_task(work))
+
     async with AsyncExitStack() as stack:
         ranker, detector = chosen_ranker(settings), chosen_detector(settings, None)
-        operator_token, wakeups = _prepare_data_dir(settings), Wakeups()
+        operator_token = _prepare_data_dir(settings)
         store = Store(settings)
         stack.push_async_callback(store.close)
         await migrate(store.database)
         await unlock(store, settings)
         await install_operator(store)
         residence = Residence(store, int(settings.memory_limit_mb * 2**20))
-        node = Node(settings, store, residence, wakeups, ranker, Judging(detector), operator_token)
+        node = Node(settings, store, residence, ranker, Judging(detector), operator_token)
         if settings.pii_names:
             node.names = await asyncio.to_thread(load_names, settings.pii_names)
         if settings.redis_url:
             listener, asker = redis_client(settings.redis_url), redis_client(settings.redis_url, _REDIS_SECONDS)
             for client in (listener, asker):
                 stack.push_async_callback(client.aclose)
-            stack.push_async_callback(_cancel, asyncio.create_task(wakeups.relay(RedisChannel(listener))))
+            start(node.wakeups.relay(RedisChannel(listener)))
             node.mirror = Mirror(asker)
         elif settings.database_url:
-            stack.push_async_callback(_cancel, asyncio.create_task(wakeups.relay(PostgresChannel(store.database))))
+            start(node.wakeups.relay(PostgresChannel(store.database)))
 
         store.on_commit.append(node.committed)
         stack.push_async_callback(_wind_down, node)
 
         for each in (load_models(node, load_embedder), *chores(node)):
-            stack.push_async_callback(_cancel, asyncio.create_task(each))
+            start(each)
         yield node
 
 

@@ -4,6 +4,7 @@ import asyncio
 import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 from cachetools import LRUCache
 
@@ -14,12 +15,14 @@ from attune_field.index.residence import Residence
 from attune_field.judging import Judging
 from attune_field.models.embedding import Embedding
 from attune_field.models.names import NameFinder
+from attune_field.push.feed import Feed
 from attune_field.push.wakeups import Wakeups
 from attune_field.ranking.need import Need
 from attune_field.ranking.ranker import Ranker
 from attune_field.security.tokens import new_id
 from attune_field.servings import Servings
 from attune_field.settings import Settings
+from attune_field.store import log
 from attune_field.store.log import Event, Mark
 from attune_field.store.mirror import Mirror
 from attune_field.store.reader import Reader
@@ -33,7 +36,6 @@ class Node:
     settings: Settings
     store: Store
     residence: Residence
-    wakeups: Wakeups
     ranker: Ranker
     judging: Judging
     operator_token: str = field(repr=False)
@@ -55,6 +57,8 @@ class Node:
     traffic: Traffic = field(default_factory=Traffic)
     allowances: Allowances = field(default_factory=Allowances)
     servings: Servings = field(default_factory=Servings)
+    feeds: dict[str, Feed[Any]] = field(default_factory=dict)
+    """For each field that has had a stream on this node."""
     briefed: LRUCache[tuple[str, ...], list[Event]] = field(default_factory=lambda: LRUCache(1024))
     """The stale notices in the last answers, by message."""
     fields_of_keys: LRUCache[str, str] = field(default_factory=lambda: LRUCache(4096))
@@ -65,6 +69,10 @@ class Node:
     @cached_property
     def capacity(self) -> Capacity:
         return Capacity(self.settings)
+
+    @cached_property
+    def wakeups(self) -> Wakeups:
+        return Wakeups(self.feeds)
 
     @property
     def model(self) -> str | None:
@@ -87,9 +95,9 @@ class Node:
         index = self.residence.loaded(field)
         return index.db if index and index.mark.hash == head_hash else None
 
-    async def index(self, field: str, head: Mark) -> FieldIndex:
-        """The field's index, holding the log at least up to `head`."""
-        return await self.residence.index(field, head)
+    async def index(self, field: str, head: Mark | None = None) -> FieldIndex:
+        """The field's index, holding the log at least up to `head`, or else as it stands now."""
+        return await self.residence.index(field, head or await log.head(self.store.read(field)))
 
     async def embed(self, need: Need) -> Need:
         if not (embedding := self.embedding):

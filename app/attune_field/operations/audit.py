@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from attune_field.operations.access import Actor, Caller, act_as
-from attune_field.operations.paging import position_in
+from attune_field.operations.paging import cursor_after, position_in
 from attune_field.store import log
 from attune_field.store.transaction import Transaction
 from attune_protocol.audit import Access, AccessPage, Action
@@ -44,7 +44,7 @@ async def trail(
             Access.model_validate({"at": each.at, "unit_id": each.unit_id, "agent_id": each.agent_id, **each.facts})
             for each in found[:limit]
         ],
-        next_cursor=str(found[limit - 1].position) if len(found) > limit else None,
+        next_cursor=cursor_after(found, limit),
     )
 
 

@@ -8,7 +8,7 @@ from itertools import islice
 from attune_field.judging import PATIENT_THREADS
 from attune_field.node import Node
 from attune_field.operations.detection import Finding, findings_in, flag, pairs_for_stored
-from attune_field.store import log, unchecked
+from attune_field.store import unchecked
 from attune_field.store.transaction import Transaction
 
 _PAGE = 128
@@ -17,10 +17,9 @@ _STEP = 2
 
 async def work_off(node: Node, field: str) -> None:
     """One page, so that fields take turns."""
-    db = node.store.read(field)
-    if not (page := await unchecked.oldest(db, _PAGE)):
+    if not (page := await unchecked.oldest(node.store.read(field), _PAGE)):
         return
-    index = await node.index(field, await log.head(db))
+    index = await node.index(field)
     waiting, findings = iter(page), list[Finding]()
 
     async def work() -> None:

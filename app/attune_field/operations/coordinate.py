@@ -3,7 +3,7 @@
 from attune_field.operations import task_moves
 from attune_field.operations.access import Actor
 from attune_field.operations.call import Call
-from attune_field.operations.paging import position_in
+from attune_field.operations.paging import cursor_after, position_in
 from attune_field.security.tokens import new_id
 from attune_field.store import agents, tasks
 from attune_field.store.reader import Reader
@@ -56,8 +56,8 @@ async def _read(call: Call, payload: CoordinatePayload) -> CoordinateAnswer:
     if payload.action == "get":
         return CoordinateAnswer(task=(await task_of(db, actor, payload.task_id or "")).task, epoch=epoch)
     found = await tasks.page(db, actor.session_id, payload.assignee, position_in(payload.cursor), _PAGE + 1)
-    next_cursor = str(found[_PAGE - 1].position) if len(found) > _PAGE else None
-    return CoordinateAnswer(tasks=[each.task for each in found[:_PAGE]], next_cursor=next_cursor, epoch=epoch)
+    page = [each.task for each in found[:_PAGE]]
+    return CoordinateAnswer(tasks=page, next_cursor=cursor_after(found, _PAGE), epoch=epoch)
 
 
 async def _create(tx: Transaction, call: Call, payload: CoordinatePayload) -> CoordinateAnswer:

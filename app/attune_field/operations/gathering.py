@@ -65,7 +65,7 @@ async def gather(
 
 async def gather_oldest(index: FieldIndex, views: Sequence[View], wanted: Callable[[View], Mask]) -> None:
     """For catching up, which goes no further in one call than what is in memory."""
-    firsts = [(view, np.flatnonzero(wanted(view))[:_IN_ORDER]) for view in views if index.offloaded]
+    firsts = [(view, np.flatnonzero(wanted(view))[:_IN_ORDER]) for view in views]
     for space, rows in [(view.space, np.concatenate([rows, _context(view, rows)])) for view, rows in firsts]:
         await index.bring(space, rows)
 

@@ -13,10 +13,11 @@ from attune_field.operations.coordinate import check_can_work, check_holds, task
 from attune_field.operations.gathering import gather
 from attune_field.operations.outlook import Outlook, need_of, units_given
 from attune_field.ranking.budget import pack
+from attune_field.ranking.need import Need
 from attune_field.ranking.scoping import of_tasks, open_questions
 from attune_field.ranking.selection import Selector
 from attune_field.ranking.view import View
-from attune_field.store import log, tasks
+from attune_field.store import tasks
 from attune_field.store.transaction import Transaction
 from attune_protocol.attunement import AttuneAnswer, ContextBudget, Scope, ScopedUnit
 from attune_protocol.authority import Authority
@@ -83,26 +84,19 @@ async def _answer(tx: Transaction, call: Call, payload: HandoffPayload) -> Hando
 async def _context(call: Call, accepted: HandoffAnswer, max_tokens: int | None) -> AttuneAnswer:
     """What binds the task or is open in it comes first. Its other units get the tokens that are left."""
     node, task = call.node, accepted.task
-    index = await node.index(call.caller.key.field, await log.head(call.caller.db))
+    index = await node.index(call.caller.key.field)
     actor = await call.actor(index.db, Authority.STANDARD)
     scope = Scope(role=actor.agent.role, max_units=_MOST_ESSENTIAL, active_task_id=task.id, include_own=True)
     need = await node.embed(need_of(index, actor, scope).with_hint(task.title, ()))
-    outlook = Outlook(index, actor, accepted.epoch)
-
-    def essential(view: View) -> Mask:
-        space = view.space
-        wanted = _BINDING[space.type.values] | open_questions(view)
-        wanted[[row for row in np.flatnonzero(space.disputed.values) if outlook.conflicts_over(space.ids[row])]] = True
-        mask: Mask = wanted & of_tasks(view, [task.id, *need.prerequisites])
-        return mask
-
+    look = partial(Outlook, index, actor, accepted.epoch)
     if index.offloaded:
-        look = partial(Outlook, index, actor, accepted.epoch)
+        essential = partial(_essential, look(), need)
         await gather(node, look, need, lambda view: view.live & essential(view), _MOST_ESSENTIAL)
         await gather(node, look, need, lambda view: view.live & of_tasks(view, [task.id]), _MOST_OTHERS)
     await index.catch_up(index.mark)
-    outlook = Outlook(index, actor, accepted.epoch)
 
+    outlook = look()
+    essential = partial(_essential, outlook, need)
     selector = Selector(node.ranker, need, scope, 0, outlook.conflicts_over)
     selections = [
         (replace(selector, within=within).select(outlook.views, most), most)
@@ -133,3 +127,11 @@ async def _context(call: Call, accepted: HandoffAnswer, max_tokens: int | None) 
         ),
         epoch=accepted.epoch,
     )
+
+
+def _essential(outlook: Outlook, need: Need, view: View) -> Mask:
+    space = view.space
+    wanted = _BINDING[space.type.values] | open_questions(view)
+    wanted[[row for row in np.flatnonzero(space.disputed.values) if outlook.conflicts_over(space.ids[row])]] = True
+    mask: Mask = wanted & of_tasks(view, [need.task_id or "", *need.prerequisites])
+    return mask

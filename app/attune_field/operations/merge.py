@@ -132,7 +132,7 @@ class _Case:
         return MergeAnswer(status="escalated", conflict=self.conflict, side_effects=effects)
 
     async def _award(self, winner_id: str) -> MergeAnswer:
-        await self._check_may_retire([self._other(winner_id)])
+        await statuses.check_human_if_due(self.tx, self.actor, self._other(winner_id))
         self._tick()
         return await self._resolve(winner_id, [self._other(winner_id)])
 
@@ -142,7 +142,8 @@ class _Case:
                 "a synthesis would take a pattern from every session, and replace it in one",
                 "Name a winner, and store the synthesis as a pattern.",
             )
-        await self._check_may_retire(list(self.sides))
+        for side in self.sides:
+            await statuses.check_human_if_due(self.tx, self.actor, side)
         tasks = {side.intent.task_id for side in self.sides} - {None}
         written = RecordPayload(
             type="synthesis",
@@ -177,11 +178,6 @@ class _Case:
             await statuses.retire(self.tx, self.actor.id, loser, "superseded", replaced_by=winner_id)
         effects = SideEffects(superseded_units=[loser.id for loser in losers], notified_agents=self._authors)
         return MergeAnswer(status="resolved", conflict=resolved, side_effects=effects)
-
-    async def _check_may_retire(self, losers: list[MemoryUnit]) -> None:
-        for loser in losers:
-            if deed := await statuses.only_a_human_retires(self.tx, loser):
-                self.actor.require(Authority.HUMAN, deed)
 
     def _tick(self) -> int:
         """Once, however many steps the MERGE takes."""

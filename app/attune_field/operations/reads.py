@@ -2,11 +2,11 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 from attune_field.operations import audit
 from attune_field.operations.access import Caller
-from attune_field.operations.paging import position_in
+from attune_field.operations.paging import Logged, cursor_after, position_in
 from attune_field.operations.statuses import shown_status
 from attune_field.security.visibility import Viewer
 from attune_field.store import agents, conflicts, unchecked, units
@@ -19,13 +19,7 @@ from attune_protocol.conflicts import UNRESOLVED, ConflictPage
 from attune_protocol.errors import ConflictNotFound, UnitNotFound
 from attune_protocol.units import RETIRED, MemoryUnit, UnitPage, UnitStatus, UnitType
 
-
-class _Logged(Protocol):
-    @property
-    def position(self) -> int: ...
-
-
-R = TypeVar("R", bound=_Logged)
+R = TypeVar("R", bound=Logged)
 
 _SCAN = 200
 
@@ -134,4 +128,4 @@ async def _page(
         if len(rows) < _SCAN:
             break
         after = rows[-1].position
-    return kept[:limit], str(kept[limit - 1].position) if len(kept) > limit else None
+    return kept[:limit], cursor_after(kept, limit)

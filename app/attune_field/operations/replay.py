@@ -9,10 +9,10 @@ from attune_field.index.follower import FieldIndex
 from attune_field.operations.access import Actor, Caller, act_as
 from attune_field.operations.call import Call
 from attune_field.operations.chain import Chain
+from attune_field.operations.outlook import Outlook
 from attune_field.operations.staleness import write_servings
 from attune_field.operations.telling import Teller, may_know
 from attune_field.ranking.scoping import of_tasks
-from attune_field.ranking.view import View
 from attune_field.store import log, relations, served
 from attune_field.store.log import Event
 from attune_protocol.authority import Authority
@@ -70,7 +70,7 @@ async def _events(chain: Chain, actor: Actor, payload: ReplayPayload) -> list[Ev
             )
     elif payload.target_type == "task":
         task_ids = [target_id, *(index.board(actor.session_id).prerequisites(target_id) if full else ())]
-        views = [View(space, actor.viewer.sees, mark.epoch) for space in index.spaces_of(actor.sessions)]
+        views = Outlook(index, actor).views
         unit_ids = [
             each.space.ids[row] for each in views for row in np.flatnonzero(each.readable & of_tasks(each, task_ids))
         ]
@@ -110,19 +110,8 @@ async def _servings(chain: Chain, events: list[Event]) -> list[Event]:
             since = event.at - _SERVED_SECONDS
             for each in await served.before(chain.index.db, event.agent_id, event.position, since, chain.limit + 1):
                 if chain.viewer.sees(label := chain.index.label(each.unit_id)):
-                    found[each[:2]] = Event(
-                        each.position,
-                        each.epoch,
-                        "",
-                        "context.served",
-                        each.agent_id,
-                        label.session_id,
-                        each.unit_id,
-                        None,
-                        None,
-                        {},
-                        each.first_at,
-                    )
+                    about = each.agent_id, label.session_id, each.unit_id, None, None
+                    found[each[:2]] = Event(each.position, each.epoch, "", "context.served", *about, {}, each.first_at)
             chain.check_size(len(events) + len(found))
     return list(found.values())
 

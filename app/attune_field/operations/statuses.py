@@ -103,6 +103,10 @@ async def check_may_retire(tx: Transaction, actor: Actor, unit: MemoryUnit) -> N
     actor.require(Authority.STANDARD, "retiring a unit")
     if unit.source.agent_id != actor.id:
         actor.require(Authority.SENIOR, "retiring another agent's unit")
+    await check_human_if_due(tx, actor, unit)
+
+
+async def check_human_if_due(tx: Transaction, actor: Actor, unit: MemoryUnit) -> None:
     if deed := await only_a_human_retires(tx, unit):
         actor.require(Authority.HUMAN, deed)
 

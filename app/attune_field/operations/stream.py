@@ -161,7 +161,7 @@ async def _told_or_failed(
 
 
 def _feed_of(caller: Caller) -> Feed[Stream]:
-    feeds, field = caller.node.wakeups.feeds, caller.key.field
+    feeds, field = caller.node.feeds, caller.key.field
     if field not in feeds:
         feeds[field] = Feed(caller.db, Stream.serve, caller.node.settings.poll_seconds)
     return feeds[field]

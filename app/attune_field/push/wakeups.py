@@ -6,6 +6,7 @@ A wake-up carries no data, and followers also poll. So losing one, or the channe
 import asyncio
 import logging
 import secrets
+from collections.abc import Mapping
 from typing import Any
 
 from attune_field.push.channels import Channel
@@ -17,9 +18,8 @@ _RECONNECT_SECONDS = 1
 
 
 class Wakeups:
-    def __init__(self) -> None:
-        self.feeds: dict[str, Feed[Any]] = {}
-        """For each field that has had a stream on this node."""
+    def __init__(self, feeds: Mapping[str, Feed[Any]]) -> None:
+        self._feeds = feeds
         self._unsent: set[str] = set()
         self._has_unsent = asyncio.Event()
 
@@ -43,7 +43,7 @@ class Wakeups:
                     if lost:
                         logger.info("%s is back", channel.name)
                     lost = False
-                    for field in self.feeds:  # For what was missed meanwhile.
+                    for field in self._feeds:  # For what was missed meanwhile.
                         self._wake(field)
                     both.create_task(line.listen())
                     while await self._has_unsent.wait():
@@ -57,5 +57,5 @@ class Wakeups:
             await asyncio.sleep(_RECONNECT_SECONDS)
 
     def _wake(self, field: str) -> None:
-        if feed := self.feeds.get(field):
+        if feed := self._feeds.get(field):
             feed.wake()

@@ -25,8 +25,7 @@ async def forget(errand: Errand, request: Naming) -> ForgetAnswer:
         author, key_hash = kept.unit.source.agent_id, kept.entry.key_hash
         if author != actor.id:
             actor.require(Authority.SESSION_CREATOR, "erasing another agent's entry")
-        if deed := await statuses.only_a_human_retires(tx, kept.unit):
-            actor.require(Authority.HUMAN, deed)
+        await statuses.check_human_if_due(tx, actor, kept.unit)
         versions = await entries.under_key(tx, author, key_hash) if key_hash else [kept.unit.id]
         doomed = versions[0 if request.id != kept.unit.id else versions.index(kept.unit.id) :]
         tx.tick()
