@@ -6,6 +6,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 MAX_EPOCH = 2**53 - 1
 """The largest integer that every JSON parser reads exactly."""
+MAX_NAME_LENGTH = 256
 
 
 class Payload(BaseModel):
@@ -43,7 +44,7 @@ def _not_blank(text: str) -> str:
 
 
 Text = Annotated[str, Field(min_length=1), AfterValidator(_not_blank)]
-Name = Annotated[str, Field(min_length=1, max_length=256), AfterValidator(_not_blank)]
+Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH), AfterValidator(_not_blank)]
 Share = Annotated[float, Field(ge=0, le=1, strict=True, allow_inf_nan=False)]
 Count = Annotated[int, Field(ge=1, le=MAX_EPOCH, strict=True)]
 Epoch = Annotated[int, Field(ge=0, le=MAX_EPOCH, strict=True)]

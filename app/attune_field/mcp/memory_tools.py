@@ -9,8 +9,8 @@ from attune_field.mcp.arguments import AnyCaseClassification, Arguments
 from attune_field.mcp.session import Session
 from attune_field.mcp.tool import AS_DATA, Result, Tool, present, warnings_of
 from attune_protocol.memory import Entry, Key
+from attune_protocol.wire import MAX_NAME_LENGTH
 
-_LONGEST_ID = 256
 _LONGEST_PREVIEW = 1000
 
 
@@ -122,7 +122,7 @@ async def empathy_set_level(session: Session, asked: SetLevel) -> Result:
 
 
 def _as_id(key: str) -> str | None:
-    return key if len(key) <= _LONGEST_ID else None
+    return key if len(key) <= MAX_NAME_LENGTH else None
 
 
 def _match(entry: Entry) -> Result:

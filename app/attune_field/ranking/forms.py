@@ -10,6 +10,7 @@ from attune_field.ranking.summary import GAP, abstract, summarise
 from attune_field.ranking.tokens import CHARACTERS_PER_TOKEN, estimate_tokens
 from attune_protocol.attunement import Format, ScopedUnit, UnitRef
 from attune_protocol.units import Confidence, Intent, MemoryUnit, Relation
+from attune_protocol.wire import MAX_NAME_LENGTH
 
 SHORT = 600
 """A unit of no more tokens than this, as serialised, gains too little from a summary to be given one unasked."""
@@ -21,7 +22,6 @@ _SUMMARY_TOKENS = 120
 _ASIDE_TOKENS = 40
 """For each of the texts beside the content: purpose, question, reasoning and the like."""
 _RELATIONS = 3
-_LONGEST_ID = 256
 
 
 class Form(NamedTuple):
@@ -137,7 +137,7 @@ def _trimmed(unit: MemoryUnit, content: str, *, bare: bool) -> MemoryUnit:
     task_id, question = unit.intent.task_id, unit.intent.question
     intent = Intent(
         purpose=_aside(unit.intent.purpose),
-        task_id=task_id if len(task_id or "") <= _LONGEST_ID else None,
+        task_id=task_id if len(task_id or "") <= MAX_NAME_LENGTH else None,
         question=_aside(question) if question and not bare else None,
     )
     confidence = unit.confidence and _trimmed_confidence(unit.confidence, bare=bare)

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from attune import sync
 from attune.memory._sharing import Local, Place, Remote, Share
@@ -100,6 +100,22 @@ class Access:
                 return Condition(place, field.memories(self.agent_id, authority=self.tier.authority).status())
         except AttuneError as error:
             return Condition(place, None, error.message)
+
+
+class Closing:
+    """An object that has an `Access`, and can be used in a `with` block."""
+
+    _access: Access
+
+    def close(self) -> None:
+        """The last object to close a Field stops it. A later call opens it again."""
+        self._access.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
 
 def agent_name(user_id: str) -> str:

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from attune.memory import _shapes
-from attune.memory._access import Access, Condition, agent_name, logger
+from attune.memory._access import Access, Closing, Condition, agent_name, logger
 from attune.memory._sharing import Local
 from attune.memory.config import REDIS_HOST, REDIS_PORT, MemoryConfig, default_storage_dir
 from attune.memory.types import AccessTier, Classification, class_name
@@ -60,7 +60,7 @@ class MemoryStats:
     redis_ping_ms: float = float("nan")
 
 
-class MemoryControlPanel:
+class MemoryControlPanel(Closing):
     def __init__(self, config: ControlPanelConfig | MemoryConfig | None = None) -> None:
         self.config = config or ControlPanelConfig()
         self._access = Access(_memory_config(self.config), None, AccessTier.STEWARD)
@@ -148,15 +148,6 @@ class MemoryControlPanel:
             "checks": [{"name": name, "status": grade, "message": message} for name, grade, message in checks],
             "recommendations": [_ADVICE[name] for name, grade, _ in checks if grade != "pass"],
         }
-
-    def close(self) -> None:
-        self._access.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
 
 def _memory_config(config: ControlPanelConfig | MemoryConfig) -> MemoryConfig:

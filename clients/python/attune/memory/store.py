@@ -8,15 +8,14 @@ from typing import Any, Self
 
 from attune._membership import new_id
 from attune.memory import _shapes
-from attune.memory._access import LARGEST_PAGE, Access, agent_name, logger
+from attune.memory._access import LARGEST_PAGE, Access, Closing, agent_name, logger
 from attune.memory.config import MemoryConfig
 from attune.memory.types import AccessTier
 from attune_protocol.memory import Entry
+from attune_protocol.wire import MAX_NAME_LENGTH
 
-_LONGEST_ID = 256
 
-
-class FieldStore:
+class FieldStore(Closing):
     """A `SearchableMemoryBackend`. Stores with different `session_id`s keep their working values apart."""
 
     def __init__(
@@ -108,16 +107,7 @@ class FieldStore:
     def forget(self, ids: Iterable[str]) -> int:
         """Erase notes by the ids that `search` and `recent` gave, and count them."""
         memories = self._access.memories()
-        return sum(memories.forget(id if len(id) <= _LONGEST_ID else None, key=id) > 0 for id in ids)
-
-    def close(self) -> None:
-        self._access.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
+        return sum(memories.forget(id if len(id) <= MAX_NAME_LENGTH else None, key=id) > 0 for id in ids)
 
     def _note(self, key: str, value: Any, session_id: str, topics: list[str]) -> None:
         metadata = {"session_id": session_id or None, "topics": topics}

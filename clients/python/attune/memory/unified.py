@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 from itertools import islice
-from typing import Any, Self
+from typing import Any
 
 from attune.memory import _shapes
-from attune.memory._access import Access, agent_name, logger
+from attune.memory._access import Access, Closing, agent_name, logger
 from attune.memory._sharing import Local
 from attune.memory.backend import MemoryBackend
 from attune.memory.config import MemoryConfig
@@ -17,7 +17,7 @@ from attune_protocol.memory import EmpathyAnswer
 __all__ = ["Environment", "MemoryConfig", "UnifiedMemory"]
 
 
-class UnifiedMemory:
+class UnifiedMemory(Closing):
     """A failure raises an `AttuneError`. What is not there, or may not be seen, is None or False.
 
     `backend` takes the working values. It stays the caller's to close, and patterns stay in the Field.
@@ -208,13 +208,3 @@ class UnifiedMemory:
     def clear_pattern_cache(self) -> int:
         """For attune-ai's programs. Nothing is cached."""
         return 0
-
-    def close(self) -> None:
-        """The last object to close a Field stops it. A later call opens it again."""
-        self._access.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
