@@ -77,12 +77,12 @@ class Audience:
 
     async def follow(self, number: int, subscription: Any, opened: asyncio.Event) -> None:
         if number % 2:
-            headers = {"Authorization": f"Bearer {self._server.token}"}
+            headers = {"Authorization": f"Bearer {self._server.field.token}"}
             async with connect(subscription["websocket_url"], additional_headers=headers, proxy=None) as socket:
                 opened.set()
                 while True:
                     self._hear(number, await socket.recv(decode=False))
-        reader, writer = await asyncio.open_connection(HOST, self._server.port)
+        reader, writer = await asyncio.open_connection(HOST, self._server.field.port)
         with closing(writer):
             writer.write(self._server.head("GET", urlsplit(subscription["sse_url"]).path))
             if b" 200 " not in (status := await reader.readline()):

@@ -31,12 +31,10 @@ class Refused(RuntimeError):
 @dataclass(frozen=True)
 class Server:
     field: Field
-    port: int
-    pid: int
-    token: str
 
     def head(self, method: str, path: str, *more: str) -> bytes:
-        lines = [f"{method} {path} HTTP/1.1", f"Host: {HOST}:{self.port}", f"Authorization: Bearer {self.token}"]
+        field = self.field
+        lines = [f"{method} {path} HTTP/1.1", f"Host: {HOST}:{field.port}", f"Authorization: Bearer {field.token}"]
         return "\r\n".join([*lines, *more, "", ""]).encode()
 
     def send(self, operation: str, agent_id: str, payload: dict[str, Any]) -> Any:
@@ -49,13 +47,14 @@ class Server:
     @property
     def cpu_seconds(self) -> float:
         """Of the thread that runs the event loop, and so without the models'."""
-        user, system = Path(f"/proc/{self.pid}/task/{self.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+        pid = self.field.pid
+        user, system = Path(f"/proc/{pid}/task/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
         return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
     @property
     def index_size(self) -> int:
         """By the server's own estimate, in bytes."""
-        with closing(HTTPConnection(HOST, self.port)) as connection:
+        with closing(HTTPConnection(HOST, self.field.port)) as connection:
             connection.request("GET", "/metrics", headers={"Authorization": f"Bearer {_METRICS_TOKEN}"})
             lines = connection.getresponse().read().decode().splitlines()
         (size,) = (line.split()[1] for line in lines if line.startswith("attune_index_bytes "))
@@ -64,7 +63,7 @@ class Server:
     @property
     def memory(self) -> int:
         """Resident, in bytes."""
-        return int(Path(f"/proc/{self.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+        return int(Path(f"/proc/{self.field.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 
 
 @contextmanager
@@ -76,20 +75,16 @@ def started(server_url: str, units: Sequence[Unit] = (), **settings: str) -> Ite
     try:
         if units:
             with serving(python, url, DETECTION="false") as field:
-                server = _server_of(field)
+                server = Server(field)
                 for agent in {unit.agent.id: unit.agent for unit in units}.values():
                     payload = {"id": agent.id, "role": agent.role, "interests": agent.interests, "resume": True}
                     server.send("REGISTER", agent.id, payload)
                 server.fill(units)
             asyncio.run(_execute(url, "ANALYZE"))
         with serving(python, url, METRICS_TOKEN=_METRICS_TOKEN, **settings) as field:
-            yield _server_of(field)
+            yield Server(field)
     finally:
         asyncio.run(_execute(server_url, f"DROP DATABASE {name} WITH (FORCE)"))
-
-
-def _server_of(field: Field) -> Server:
-    return Server(field, field._port, field._pid, field._token)
 
 
 async def _execute(url: str, statement: str) -> None:
@@ -135,7 +130,7 @@ class Client:
 
 @asynccontextmanager
 async def connected(server: Server) -> AsyncIterator[Client]:
-    reader, writer = await asyncio.open_connection(HOST, server.port)
+    reader, writer = await asyncio.open_connection(HOST, server.field.port)
     try:
         yield Client(server, reader, writer)
     finally:

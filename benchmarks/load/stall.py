@@ -58,7 +58,7 @@ async def _stalled(server: Server, subscription: Any) -> AsyncIterator[None]:
         line.setsockopt(socket.IPPROTO_TCP, socket.TCP_MAXSEG, 536)
         line.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
         line.setblocking(False)
-        await loop.sock_connect(line, (HOST, server.port))
+        await loop.sock_connect(line, (HOST, server.field.port))
         await loop.sock_sendall(line, server.head("GET", urlsplit(subscription["sse_url"]).path, "Connection: close"))
         await _until_idle(server)
         yield

@@ -38,16 +38,16 @@ class Field:
     """A timed call includes writing the request and parsing the answer. Each thread keeps one connection."""
 
     def __init__(self, port: int, pid: int, token: str) -> None:
-        self._port, self._pid, self._token = port, pid, token
+        self.port, self.pid, self.token = port, pid, token
         self._thread = threading.local()
         self._latest_of_task: dict[str, str] = {}
 
     def join(self) -> None:
         """Trade the operator's token for an ordinary key. A loaded database has the key that its agents belong to."""
         if known := [key["id"] for key in self.call("GET", "/v1/keys")["keys"] if key["name"] == "benchmark"]:
-            self._token = self.call("POST", f"/v1/keys/{known[0]}/rotate")["token"]
+            self.token = self.call("POST", f"/v1/keys/{known[0]}/rotate")["token"]
             return
-        self._token = self.call("POST", "/v1/keys", {"name": "benchmark", "authority": 6})["token"]
+        self.token = self.call("POST", "/v1/keys", {"name": "benchmark", "authority": 6})["token"]
         for agent in AGENTS:
             payload = {"id": agent.id, "role": agent.role, "interests": agent.interests}
             self.call("POST", "/v1/register", _envelope("REGISTER", agent, payload))
@@ -78,15 +78,15 @@ class Field:
     def peak_memory(self) -> int:
         """In bytes. Where there is no /proc, what it holds now."""
         with suppress(FileNotFoundError):
-            if peak := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{self._pid}/status").read_text()):
+            if peak := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{self.pid}/status").read_text()):
                 return int(peak[1]) * 1024
-        return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(self._pid)])) * 1024
+        return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(self.pid)])) * 1024
 
     def call(self, method: str, path: str, body: object = None) -> Any:
         thread = self._thread
         if time.monotonic() > getattr(thread, "open_until", 0):
-            thread.connection = HTTPConnection("127.0.0.1", self._port)
-        headers = {"Authorization": f"Bearer {self._token}", "Content-Type": "application/json"}
+            thread.connection = HTTPConnection("127.0.0.1", self.port)
+        headers = {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"}
         thread.connection.request(method, path, None if body is None else json.dumps(body).encode(), headers)
         response = thread.connection.getresponse()
         answer = response.read()
