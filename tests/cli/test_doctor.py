@@ -6,7 +6,8 @@ from contextlib import closing
 
 import pytest
 
-from attune_field.cli.doctor import folder, services
+from attune.memory.config import _SWITCHES
+from attune_field.cli.doctor import configuration, folder, services
 from attune_field.cli.doctor.examination import examine
 from attune_field.operations.master_key import unlock
 from attune_field.settings import Settings
@@ -113,6 +114,13 @@ def test_a_bad_setting_exits_1_and_a_misspelt_one_is_named(monkeypatch):
     assert done.returncode == 1
     assert "fault   settings: ATTUNE_PORT: " in done.stdout
     assert ("Did you mean ATTUNE_DATABASE_URL?" in done.stdout, PASSWORD in done.stdout) == (True, False)
+
+
+def test_the_switches_of_the_memory_are_not_called_misspelt(monkeypatch):
+    for name in _SWITCHES.values():
+        monkeypatch.setenv(f"ATTUNE_{name}", "no")
+    _, checks = configuration.read({})
+    assert [check.message for check in checks if "is no setting" in check.message] == []
 
 
 def test_models_are_looked_for_and_not_fetched(tmp_path):

@@ -20,7 +20,8 @@ _FIX = "Correct it, or unset it for the default. docs/settings.md lists what eac
 # The CLI, the SDK, attune.memory and Compose read these.
 _OF_OTHERS = {
     *("URL", "TOKEN", "AGENT_ID", "STORAGE_DIR", "NEW_MASTER_KEY", "SOURCE_MASTER_KEY", "PUBLISH", "ENV"),
-    *("CLAUDE_MEMORY", "DEFAULT_TTL_SECONDS", "ENCRYPTION", "LOAD_USER_MEMORY", "REDIS_MOCK", "REDIS_REQUIRED"),
+    *("CLAUDE_MEMORY", "DEFAULT_TTL_SECONDS", "ENCRYPTION", "REDIS_MOCK", "REDIS_REQUIRED"),
+    *("LOAD_ENTERPRISE_MEMORY", "LOAD_PROJECT_MEMORY", "LOAD_USER_MEMORY"),
 }
 
 
