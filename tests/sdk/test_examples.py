@@ -1,6 +1,5 @@
-"""The manual's examples are real files: they run, they type-check, and the manual quotes them as they are."""
+"""The manual's examples are real files: they run and type-check. tests/docs holds the manual to them."""
 
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -24,12 +23,6 @@ def test_an_example_runs(name, sqlite_node, token, tmp_path, monkeypatch):
     run = subprocess.run([sys.executable, ROOT / "examples" / name], cwd=tmp_path, capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
     assert [text for text in PRINTS[name] if text not in run.stdout] == []
-
-
-def test_the_manual_quotes_the_examples():
-    manual = "".join((ROOT / "docs" / name).read_text(encoding="utf-8") for name in ("sdk.md", "memory.md"))
-    quoted = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
-    assert quoted == [(ROOT / "examples" / name).read_text(encoding="utf-8") for name in PRINTS]
 
 
 def test_the_examples_pass_strict_mypy():
