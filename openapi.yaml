@@ -1142,6 +1142,9 @@ paths:
                   assignee: sre
                   created_by: sre
                   depends_on: []
+                  result: null
+                  lease_seconds: null
+                  lease_expires_at: null
                 epoch: 6
         '400':
           description: '`INVALID_ENVELOPE`'
@@ -1259,6 +1262,9 @@ paths:
                   assignee: sre
                   created_by: sre
                   depends_on: []
+                  result: null
+                  lease_seconds: null
+                  lease_expires_at: null
                   handoff:
                     task_id: fix-pool
                     from_agent: sre
@@ -4446,6 +4452,64 @@ paths:
               $ref: '#/components/schemas/AgentMove'
             example:
               key_id: key-e4d909c290d0fb1c
+  /v1/console/link:
+    post:
+      tags:
+      - console
+      summary: Get a link to the console
+      description: It takes authority 10. Whoever opens the link first is signed in as this key.
+      operationId: console_link
+      responses:
+        '200':
+          description: Done.
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ConsoleLink'
+        '401':
+          description: '`UNAUTHENTICATED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '403':
+          description: '`FORBIDDEN`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '413':
+          description: '`TOO_LARGE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '422':
+          description: '`INVALID_PAYLOAD`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '429':
+          description: '`RATE_LIMITED`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '500':
+          description: '`INTERNAL_ERROR`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+        '503':
+          description: '`UNAVAILABLE`'
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ErrorBody'
+      security:
+      - key: []
   /healthz:
     get:
       tags:
@@ -5253,6 +5317,21 @@ components:
       - next_cursor
       title: ConflictPage
       description: Unresolved conflicts, oldest first.
+    ConsoleLink:
+      properties:
+        url:
+          type: string
+          title: Url
+          description: It works once.
+        expires_in:
+          type: integer
+          title: Expires In
+          description: Seconds.
+      type: object
+      required:
+      - url
+      - expires_in
+      title: ConsoleLink
     ContextBudget:
       properties:
         units_returned:

@@ -51,6 +51,13 @@ class AgentMove(Payload):
     """The agent's new key, which also says what field the agent is in."""
 
 
+class ConsoleLink(Answer):
+    url: str
+    """It works once."""
+    expires_in: int
+    """Seconds."""
+
+
 class FieldStatus(Answer):
     field: str
     key_id: str

@@ -10,7 +10,7 @@ from fastapi.openapi.utils import get_openapi
 from pydantic.json_schema import models_json_schema
 from starlette.exceptions import HTTPException
 
-from attune_field.api import envelopes, health, keys, mcp, memory, metrics, reads, streams
+from attune_field.api import console, envelopes, health, keys, mcp, memory, metrics, reads, streams
 from attune_field.api.answers import LastResort, refuse
 from attune_field.api.description import SCHEMAS
 from attune_field.api.examples import EXAMPLES
@@ -25,7 +25,7 @@ _TITLE = "Attune Field"
 class _App(FastAPI):
     def __init__(self, *, in_process: bool = False) -> None:
         super().__init__(title=_TITLE, redoc_url=None)
-        for module in (envelopes, reads, memory, streams, keys, health, metrics):
+        for module in (envelopes, reads, memory, streams, keys, console, health, metrics):
             self.include_router(module.router)
         mcp.add_routes(self)
         for kind in (AttuneError, RequestValidationError, HTTPException):

@@ -8,6 +8,7 @@ from attune_field.cli import (
     compact,
     conflicts,
     conformance,
+    console,
     demo,
     doctor,
     exporting,
@@ -34,6 +35,7 @@ app = typer.Typer(
 app.command()(serve.serve)
 app.command()(mcp.mcp)
 app.command()(demo.demo)
+app.command()(console.console)
 app.command()(record.record)
 app.command()(attunement.attune)
 app.command()(watch.watch)

@@ -79,6 +79,10 @@ class FieldIndex:
         return len(self._space_of)
 
     @property
+    def open_disputes(self) -> int:
+        return sum(each.is_open(self.mark.epoch) for each in self.disputes.values())
+
+    @property
     def size(self) -> int:
         """About how many bytes it holds."""
         return self.bodies.size + sum(space.size for space in self.spaces.values())

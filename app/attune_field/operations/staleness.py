@@ -12,6 +12,8 @@ from attune_field.node import Node
 from attune_field.servings import Unwritten
 from attune_field.store import log, relations, served
 from attune_field.store.log import Event
+from attune_field.store.reader import Reader
+from attune_field.store.relations import Inbound
 from attune_field.store.transaction import Transaction
 from attune_protocol.units import BUILDS_ON
 
@@ -21,7 +23,10 @@ _CHANGES = ("memory.superseded", "memory.retracted", "memory.contested")
 async def announce(tx: Transaction, change: Event, unit_id: str, knowing: Collection[str | None]) -> None:
     """`knowing` are the units that brought the change about, and so are not out of date by it."""
     readers = dict.fromkeys(await served.readers_of(tx, unit_id))
-    _tell(tx, change, readers | await _builders(tx, unit_id, knowing))
+    builders: dict[str, str | None] = {}
+    for each in await resting_on(tx, unit_id, but=knowing):
+        builders.setdefault(each.label.author, each.source_id)
+    _tell(tx, change, readers | builders)
 
 
 async def write_servings(node: Node, field: str) -> None:
@@ -50,18 +55,16 @@ async def _write(unwritten: Unwritten, tx: Transaction) -> None:
         tx.log("context.heard", agent_id=agent_id, notices=positions)
 
 
-async def _builders(tx: Transaction, unit_id: str, knowing: Collection[str | None]) -> dict[str, str | None]:
-    """The authors of the live units that rest on this one, however indirectly, each with the nearest such unit."""
-    builders: dict[str, str | None] = {}
-    seen, reached = {unit_id, *knowing}, {unit_id}
+async def resting_on(db: Reader, unit_id: str, but: Collection[str | None] = ()) -> list[Inbound]:
+    """The live units that rest on this one, however indirectly, the nearest first."""
+    found: list[Inbound] = []
+    seen, reached = {unit_id, *but}, {unit_id}
     while reached:
-        inbound = [each for each in await relations.to(tx, reached, BUILDS_ON) if each.source_id not in seen]
-        for each in inbound:
-            if each.is_live:
-                builders.setdefault(each.label.author, each.source_id)
+        inbound = [each for each in await relations.to(db, reached, BUILDS_ON) if each.source_id not in seen]
+        found += [each for each in inbound if each.is_live]
         reached = {each.source_id for each in inbound}
         seen |= reached
-    return builders
+    return found
 
 
 def _tell(tx: Transaction, change: Event, agents: dict[str, str | None]) -> None:

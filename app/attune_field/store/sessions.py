@@ -31,6 +31,10 @@ async def get(db: Reader, session_id: str) -> Session | None:
     return Session(**row) if row else None
 
 
+async def ids(db: Reader) -> list[str]:
+    return sorted(row["id"] for row in await db.all(select(sessions.c.id).where(in_field(sessions))))
+
+
 async def add(tx: Transaction, session: Session) -> None:
     await tx.insert(sessions, **asdict(session))
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, bindparam, select
+from sqlalchemy import ColumnElement, bindparam, func, select, true
 
 from attune_field.store.database import Database
 from attune_field.store.reader import Reader, in_field
@@ -55,6 +55,16 @@ async def every(db: Reader) -> list[StoredTask]:
     return await _where(db)
 
 
+async def newest(db: Reader, within: str | None, state: TaskState, limit: int) -> list[StoredTask]:
+    """`within` is a session, or empty for outside them all, or None for the whole field."""
+    return await _where(db, _within(within), tasks.c.state == state, limit=limit, order=tasks.c.position.desc())
+
+
+async def count_by_state(db: Reader, within: str | None) -> dict[str, int]:
+    statement = select(tasks.c.state, func.count().label("count")).where(in_field(tasks), _within(within))
+    return {row["state"]: row["count"] for row in await db.all(statement.group_by(tasks.c.state))}
+
+
 async def overdue(db: Reader, now: float) -> list[StoredTask]:
     return await _where(db, tasks.c.expires_at < now)
 
@@ -68,8 +78,14 @@ def _in(session_id: str | None) -> ColumnElement[bool]:
     return tasks.c.session_id == (session_id or _OUTSIDE)
 
 
-async def _where(db: Reader, *conditions: ColumnElement[bool], limit: int | None = None) -> list[StoredTask]:
-    rows = await db.all(select(tasks).where(in_field(tasks), *conditions).order_by(tasks.c.position).limit(limit))
+def _within(within: str | None) -> ColumnElement[bool]:
+    return true() if within is None else _in(within)
+
+
+async def _where(
+    db: Reader, *conditions: ColumnElement[bool], limit: int | None = None, order: ColumnElement[int] = tasks.c.position
+) -> list[StoredTask]:
+    rows = await db.all(select(tasks).where(in_field(tasks), *conditions).order_by(order).limit(limit))
     return [
         StoredTask(Task.model_validate_json(row["body"]), row["session_id"] or None, row["position"]) for row in rows
     ]

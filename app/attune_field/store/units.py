@@ -3,7 +3,7 @@
 import hashlib
 import json
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, FromClause, RowMapping, bindparam, exists, func, or_, select, true, update
@@ -103,6 +103,13 @@ async def page(
     matches = [units.c[column] == value for column, value in equal.items() if value is not None]
     statement = _PLAIN.where(units.c.position > after, in_view(units, sessions), *matches)
     return await _stored(db, await db.all(statement.order_by(units.c.position).limit(limit)))
+
+
+async def newest(db: Reader, before: int, limit: int, equal: Mapping[str, str | None]) -> list[StoredUnit]:
+    """From the end, if `before` is 0."""
+    matches = [units.c[column] == value for column, value in equal.items()]
+    statement = _PLAIN.where(units.c.position < before if before else true(), *matches)
+    return await _stored(db, await db.all(statement.order_by(units.c.position.desc()).limit(limit)))
 
 
 async def count(db: Reader) -> int:

@@ -13,7 +13,7 @@ from attune._membership import Identity, Membership
 from attune._memories import Memories
 from attune._reader import Reader
 from attune._transports import Network, Opener
-from attune_protocol.administration import Health, IssuedKey, KeyInfo, KeyList
+from attune_protocol.administration import ConsoleLink, Health, IssuedKey, KeyInfo, KeyList
 from attune_protocol.agents import AgentInfo
 
 
@@ -53,6 +53,10 @@ class Field(Reader):
     async def ready(self) -> Health:
         """Wait, for up to `retry_for` seconds, until the Field serves requests."""
         return await self._link.request(Health, "GET", "/readyz")
+
+    async def console_link(self) -> str:
+        """A URL that signs its first visitor in to the console, as this key. It takes authority 10."""
+        return (await self._link.request(ConsoleLink, "POST", "/v1/console/link")).url
 
     async def create_key(
         self, *, name: str, authority: int, field: str | None = None, rate_limit: int | None = None

@@ -145,6 +145,7 @@ class Field(_Reader[_field.Field]):
     register = blocking_as(Agent, _field.Field.register)
     health = blocking(_field.Field.health)
     ready = blocking(_field.Field.ready)
+    console_link = blocking(_field.Field.console_link)
     create_key = blocking(_field.Field.create_key)
     keys = blocking(_field.Field.keys)
     limit_key = blocking(_field.Field.limit_key)

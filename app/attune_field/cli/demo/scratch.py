@@ -47,7 +47,7 @@ def _environment(token: str) -> dict[str, str]:
         for name, value in os.environ.items()
         if not name.upper().startswith("ATTUNE_") or name.upper() in _MODEL_SETTINGS
     }
-    return kept | {"ATTUNE_OPERATOR_TOKEN": token}
+    return kept | {"ATTUNE_OPERATOR_TOKEN": token, "ATTUNE_LOG_LEVEL": "warning"}
 
 
 def _wait_until_ready(server: subprocess.Popen[bytes], url: str) -> None:

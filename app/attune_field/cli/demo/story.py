@@ -2,21 +2,12 @@
 
 import asyncio
 from dataclasses import dataclass
-from typing import NamedTuple
 
-from attune import Agent, AgentInfo, Context, Field, MemoryUnit, MergeAnswer, Notification, Stream, UnitType
+from attune import Agent, AgentInfo, Context, Field, MemoryUnit, MergeAnswer, Notification, Stream
+from attune_field.cli.demo.note import Note
 
 _PUSH_SECONDS = 30
 _QUESTION = "How fast is the German market growing?"
-
-
-class Note(NamedTuple):
-    type: UnitType
-    content: str
-    purpose: str
-    confidence: float
-    reasoning: str
-
 
 RESEARCH = [
     Note(
@@ -102,9 +93,9 @@ async def play(field: Field) -> Story:
     strategist = await field.register(id="strategist", role="strategist", interests=["market growth", "pricing"])
     engineer = await field.register(id="engineer", role="engineer", interests=["server capacity", "data hosting"])
 
-    recorded = [await _record(researcher, note) for note in RESEARCH]
+    recorded = [await note.by(researcher) for note in RESEARCH]
     given = {agent.id: await agent.attune(scope={"max_units": 2}) for agent in (strategist, engineer)}
-    plan = await _record(strategist, PLAN, depends_on=recorded[0])
+    plan = await PLAN.by(strategist, depends_on=recorded[:1])
     dispute = await _dispute(researcher, strategist, engineer)
 
     agents = [researcher.info, strategist.info, engineer.info]
@@ -113,7 +104,7 @@ async def play(field: Field) -> Story:
 
 async def _dispute(researcher: Agent, strategist: Agent, engineer: Agent) -> Dispute:
     async with await strategist.subscribe(events=["memory.recorded", "conflict.detected"]) as stream:
-        second_opinion = await _record(engineer, SECOND_OPINION)
+        second_opinion = await SECOND_OPINION.by(engineer)
         # On a busy machine the conflict is found after RECORD has answered, so it is taken from the push.
         pushed = [await _next(stream) for _ in ("the finding", "its conflict")]
     disputed = await strategist.attune(scope={"max_units": 2}, context_hint=_QUESTION)
@@ -131,14 +122,3 @@ async def _dispute(researcher: Agent, strategist: Agent, engineer: Agent) -> Dis
 async def _next(stream: Stream) -> Notification:
     async with asyncio.timeout(_PUSH_SECONDS):
         return await anext(stream)
-
-
-async def _record(author: Agent, note: Note, depends_on: MemoryUnit | None = None) -> MemoryUnit:
-    made = await author.record(
-        type=note.type,
-        content=note.content,
-        intent={"purpose": note.purpose},
-        confidence={"score": note.confidence, "reasoning": note.reasoning},
-        relations=[{"type": "depends_on", "target_id": depends_on.id}] if depends_on else [],
-    )
-    return await author.unit(made.memory_unit_id)

@@ -1,0 +1,61 @@
+// Talking to the Field. The tab holds a ticket, never a key. Addresses are relative, to work behind a proxy's prefix.
+
+const TICKET = "attune.ticket";
+
+export const session = new EventTarget();
+
+export class Refusal extends Error {
+  constructor(status, { message, suggested_action: advice }) {
+    const said = message.replace(/\.$/, "");
+    super(`${said[0].toUpperCase()}${said.slice(1)}. ${advice ?? ""}`.trim());
+    this.status = status;
+  }
+}
+
+export function isSignedIn() {
+  return sessionStorage.getItem(TICKET) !== null;
+}
+
+export async function signInByCode(code) {
+  sessionStorage.setItem(TICKET, (await post("console/api/sign-in", code)).ticket);
+}
+
+export async function signInByKey(key) {
+  await signInByCode(codeIn(new URL((await post("v1/console/link", key)).url).hash));
+}
+
+export function codeIn(hash) {
+  return new URLSearchParams(hash.slice(1)).get("code");
+}
+
+export async function signOut() {
+  await call("sign-out").finally(() => end(null));
+}
+
+export async function call(verb, body = {}, signal = undefined) {
+  const ticket = sessionStorage.getItem(TICKET);
+  try {
+    return await post(`console/api/${verb}`, ticket, body, signal);
+  } catch (error) {
+    if (error.status === 401 && ticket === sessionStorage.getItem(TICKET)) end(error);
+    throw error;
+  }
+}
+
+function end(cause) {
+  sessionStorage.removeItem(TICKET);
+  session.dispatchEvent(new CustomEvent("end", { detail: cause }));
+}
+
+async function post(path, token, body = {}, signal = undefined) {
+  const headers = { Authorization: `Bearer ${token}`, "Content-Type": "application/json" };
+  let response, answer;
+  try {
+    response = await fetch(path, { method: "POST", headers, body: JSON.stringify(body), signal });
+    answer = await response.json();
+  } catch {
+    throw new Refusal(0, { message: "the Field cannot be reached", suggested_action: "Is it running?" });
+  }
+  if (!response.ok) throw new Refusal(response.status, { message: `error ${response.status}`, ...answer });
+  return answer;
+}

@@ -1,0 +1,102 @@
+// Fields, and the two kinds of form: one that filters as you type, and one that does something when it is sent.
+
+import { fill, h, sync } from "./dom.js";
+import { problemLine } from "./parts.js";
+import { keep } from "./routes.js";
+
+const TYPING_MS = 200;
+
+/** Stands for the space outside all sessions. No session's id is blank. */
+const OUTSIDE = " ";
+
+export function labelled(label, control, hint = null) {
+  return h("label.field", h("span", label), control, hint && h("small", hint));
+}
+
+/** `choices` are pairs of a value and its label. */
+export function select(name, choices, chosen = "") {
+  const element = h("select", { name });
+  offer(element, choices, chosen);
+  return element;
+}
+
+/** What is chosen stays so, even if it is not on offer. */
+export function offer(element, choices, chosen = element.value) {
+  const all = choices.some(([value]) => value === chosen) ? choices : [...choices, [chosen, chosen]];
+  sync(element, all, ([value, label]) => h("option", { value }, label));
+  element.value = chosen;
+}
+
+export function named(ids) {
+  return ids.map((id) => [id, id]);
+}
+
+export function oneSession(pulse) {
+  return [["", "Outside sessions"], ...named(pulse.sessions)];
+}
+
+export function anySession(pulse) {
+  return [["", "All sessions"], [OUTSIDE, "Outside sessions"], ...named(pulse.sessions)];
+}
+
+export function sessionFilter(chosen) {
+  return chosen === OUTSIDE ? "" : chosen;
+}
+
+/** Fields that are left empty are left out. */
+export function valuesOf(form) {
+  return Object.fromEntries([...new FormData(form)].filter(([, value]) => value !== ""));
+}
+
+export function filterForm(selector, changed, ...fields) {
+  let waiting;
+  const apply = () => {
+    clearTimeout(waiting);
+    if (!form.isConnected) return;
+    keep(valuesOf(form));
+    changed();
+  };
+  const oninput = () => {
+    clearTimeout(waiting);
+    waiting = setTimeout(apply, TYPING_MS);
+  };
+  const onsubmit = (event) => {
+    event.preventDefault();
+    apply();
+  };
+  const form = h(`form${selector}`, { oninput, onsubmit }, fields);
+  return form;
+}
+
+/** A refusal is shown in the form, and what was typed stays. */
+export function deedForm(selector, act, ...fields) {
+  const problem = problemLine();
+  const onsubmit = async (event) => {
+    event.preventDefault();
+    if (form.ariaBusy === "true") return;
+    form.ariaBusy = "true";
+    fill(problem);
+    await act(valuesOf(form), form).catch((error) => fill(problem, error.message));
+    form.ariaBusy = null;
+  };
+  const form = h(`form${selector}`, { onsubmit }, fields, problem);
+  return form;
+}
+
+/** A button for a deed that cannot be undone: it asks first, in a dialog that may hold more fields. */
+export function askingButton(label, { question, consequence, fields = () => [], act }) {
+  const onclick = () => {
+    const form = deedForm(
+      ".stack",
+      (values) => act(values).then(() => dialog.close()),
+      h("h2", { id: "question" }, question),
+      h("p", consequence),
+      fields(),
+      h(".row", h("button", { type: "button", onclick: () => dialog.close() }, "Cancel"), h("button.primary", label)),
+    );
+    const dialog = h("dialog.panel", { "aria-labelledby": "question", onclose: () => dialog.remove() }, form);
+    document.body.append(dialog);
+    dialog.showModal();
+  };
+  return h("button.small", { type: "button", onclick }, label);
+}

@@ -1,0 +1,80 @@
+// Sign in, draw the view that the address names, and keep it current.
+
+import { call, codeIn, isSignedIn, session, signInByCode } from "./api.js";
+import { fill } from "./dom.js";
+import { here, href } from "./routes.js";
+import { applyTheme, Shell } from "./shell.js";
+import { VIEWS } from "./views/index.js";
+import { signInView } from "./views/sign-in.js";
+
+const BETWEEN_BEATS_MS = 400;
+const BETWEEN_TRIES_MS = 2000;
+
+/** Aborted when the tab signs out, or in again. */
+let visit = new AbortController();
+
+async function enter() {
+  const code = codeIn(location.hash);
+  let refusal = null;
+  if (code) {
+    history.replaceState(null, "", href("feed"));
+    await signInByCode(code).catch((error) => (refusal = error));
+  }
+  if (!isSignedIn()) return leave(refusal);
+  visit.abort();
+  visit = new AbortController();
+  await follow(visit.signal);
+}
+
+function leave(cause) {
+  visit.abort();
+  document.title = "Attune Field";
+  fill(document.body, signInView(cause, enter));
+}
+
+async function follow(signal) {
+  let pulse, current;
+  const shell = new Shell(VIEWS, () => current?.refresh(pulse));
+
+  function open() {
+    const place = here();
+    const view = Object.hasOwn(VIEWS, place.view) ? place.view : "feed";
+    current = VIEWS[view].draw({ ...place, pulse });
+    document.title = `${VIEWS[view].title} · Attune Field`;
+    shell.show(view, current.element);
+    return current.refresh(pulse);
+  }
+
+  function navigate() {
+    if (!pulse || codeIn(location.hash)) return;
+    open();
+    shell.focus();
+  }
+
+  addEventListener("hashchange", navigate, { signal });
+  let head = null;
+  while (!signal.aborted) {
+    try {
+      pulse = await call("pulse", { head }, signal);
+    } catch (error) {
+      shell.lost(error);
+      head = null;
+      await sleep(BETWEEN_TRIES_MS);
+      continue;
+    }
+    shell.beat(pulse);
+    if (!current) await open();
+    else if (pulse.head !== head && !shell.isPaused) await current.refresh(pulse);
+    head = pulse.head;
+    await sleep(BETWEEN_BEATS_MS);
+  }
+}
+
+function sleep(milliseconds) {
+  return new Promise((wake) => setTimeout(wake, milliseconds));
+}
+
+applyTheme();
+session.addEventListener("end", (event) => leave(event.detail));
+addEventListener("hashchange", () => codeIn(location.hash) && enter());
+enter();

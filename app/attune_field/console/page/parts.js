@@ -1,0 +1,86 @@
+// The small pieces that every view is made of.
+
+import { fill, h } from "./dom.js";
+import { href } from "./routes.js";
+import { moment, percent, spaced } from "./words.js";
+
+export function heading(title, lead) {
+  return h("header.heading", h("h1", { tabindex: -1 }, title), h("p", lead));
+}
+
+export function empty(title, ...advice) {
+  return h(
+    ".empty",
+    h("h2", title),
+    advice.map((each) => (typeof each === "string" ? h("p", each) : each)),
+  );
+}
+
+export function command(line) {
+  return h("pre.command", h("code", line));
+}
+
+export function chip(name, label = spaced(name)) {
+  return h("span.chip", { "data-tone": name }, label);
+}
+
+/** Isolated, so that a name in a right-to-left script cannot reorder what stands beside it. */
+export function name(text) {
+  return h("bdi.name", text);
+}
+
+export function time(timestamp) {
+  return h("time", { datetime: timestamp, title: timestamp }, moment(timestamp));
+}
+
+export function bar(share, label) {
+  const attributes = { role: "meter", "aria-label": label, "aria-valuenow": Math.round(share * 100) };
+  return h("span.bar", { ...attributes, "--share": percent(Math.min(share, 1)) });
+}
+
+export function table(caption, headings, body) {
+  const head = h(
+    "thead",
+    h(
+      "tr",
+      headings.map((each) => h("th", { scope: "col" }, each)),
+    ),
+  );
+  return h(".panel.scrolling", { tabindex: 0, role: "region", "aria-label": caption }, h("table", head, body));
+}
+
+/** Links from one page of a list to the next, and back to the first. */
+export function paging(view, filters, cursor, next) {
+  return h(
+    ".row.paging",
+    cursor && h("a.button", { href: href(view, null, filters) }, "Back to the newest"),
+    next && h("a.button", { href: href(view, null, { ...filters, cursor: next }) }, "Older"),
+  );
+}
+
+export function problemLine() {
+  return h("p.problem", { role: "alert" });
+}
+
+/** A function that loads and draws. An answer that a later request has overtaken is dropped. */
+export function loader(problem, load, draw) {
+  let latest = 0;
+  return async () => {
+    const mine = ++latest;
+    const [answer, error] = await load().then(
+      (given) => [given],
+      (refusal) => [null, refusal],
+    );
+    if (mine !== latest) return;
+    problem.textContent = error?.message ?? "";
+    if (!error) draw(answer);
+  };
+}
+
+export const toasts = h(".toasts", { role: "status" });
+
+export function toast(message) {
+  const shown = h("p.toast", message);
+  fill(toasts, shown);
+  setTimeout(() => shown.remove(), 8000);
+}

@@ -1,0 +1,68 @@
+// The form for a human directive, and those that have been given.
+
+import { call } from "../api.js";
+import { h } from "../dom.js";
+import { askingButton, deedForm, labelled, offer, oneSession, select } from "../forms.js";
+import { empty, heading, toast } from "../parts.js";
+import { unitCard } from "../units.js";
+import { newest } from "./newest.js";
+
+export function directivesView({ pulse }) {
+  const given = newest("human_directive", card, empty("No directives", "The agents are on their own so far."));
+  const sessions = select("session_id", oneSession(pulse));
+  let messageId = newId();
+
+  async function direct(values) {
+    const { warnings = [] } = await call("direct", { ...values, message_id: messageId });
+    messageId = newId();
+    form.reset();
+    toast(["The directive is recorded.", ...warnings.map((each) => each.message)].join(" "));
+    await given.refresh();
+  }
+
+  const form = deedForm(
+    ".panel.stack",
+    direct,
+    labelled(
+      "Directive",
+      h("textarea", {
+        name: "content",
+        rows: 4,
+        required: true,
+        placeholder: "Do not contact any clinic before legal has signed off.",
+      }),
+    ),
+    labelled("Purpose", h("input", { name: "purpose", required: true, placeholder: "Why you are giving it" })),
+    labelled("Session", sessions, "One outside sessions also reaches the sessions that inherit."),
+    labelled("Task", h("input", { name: "task_id" }), "Optional: the id of the task that it binds."),
+    h("button.primary", "Give the directive"),
+  );
+
+  const lead =
+    "Your word to the agents. ATTUNE keeps room for a directive that bears on their work, and only a human can retire it.";
+  return {
+    element: [heading("Directives", lead), h(".beside", form, given.element)],
+    refresh(now) {
+      offer(sessions, oneSession(now));
+      return given.refresh();
+    },
+  };
+}
+
+function card(unit) {
+  const withdrawal = {
+    question: "Withdraw this directive?",
+    consequence: "The agents that were given it are told.",
+    fields: () => labelled("Why", h("input", { name: "reason", required: true })),
+    act: ({ reason }) => call("withdraw", { unit_id: unit.id, reason }).then(() => toast("Withdrawn.")),
+  };
+  return unitCard(
+    unit,
+    !["superseded", "retracted"].includes(unit.status) && h("p", askingButton("Withdraw", withdrawal)),
+  );
+}
+
+/** `crypto.randomUUID` is missing on a page that is served over plain HTTP. */
+function newId() {
+  return `console-${crypto.getRandomValues(new Uint32Array(4)).join("-")}`;
+}

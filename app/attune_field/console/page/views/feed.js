@@ -1,0 +1,70 @@
+// The units of the whole field as they arrive, with a search and filters.
+
+import { call } from "../api.js";
+import { h, sync } from "../dom.js";
+import { anySession, filterForm, labelled, named, offer, select, sessionFilter, valuesOf } from "../forms.js";
+import { command, empty, heading, loader, paging, problemLine } from "../parts.js";
+import { href } from "../routes.js";
+import { STATUSES, TYPES, unitCard } from "../units.js";
+import { titled } from "../words.js";
+
+const anyOf = (all, names) => [["", all], ...names.map((each) => [each, titled(each)])];
+const anyAuthor = (pulse) => [["", "All agents"], ...named(pulse.authors)];
+
+export function feedView({ filters, pulse }) {
+  let { cursor } = filters;
+  const [problem, list, foot] = [problemLine(), h("ol.units.arriving"), h("div")];
+  const sessions = select("session", anySession(pulse), filters.session);
+  const authors = select("author", anyAuthor(pulse), filters.author);
+  const search = h("input", { name: "query", type: "search", value: filters.query, placeholder: "By meaning or word" });
+
+  const load = loader(
+    problem,
+    () => {
+      const { session, ...others } = valuesOf(form);
+      return call("feed", { ...others, session_id: sessionFilter(session), cursor });
+    },
+    ({ units, next_cursor: next }) => {
+      sync(list, units, unitCard);
+      const wanted = valuesOf(form);
+      sync(foot, [{ any: units.length > 0, wanted, cursor, next }], footer);
+    },
+  );
+  const form = filterForm(
+    ".filters",
+    () => {
+      cursor = null;
+      load();
+    },
+    labelled("Search", search),
+    labelled("Session", sessions),
+    labelled("Agent", authors),
+    labelled("Type", select("type", anyOf("All types", TYPES), filters.type)),
+    labelled("Status", select("status", anyOf("All statuses", STATUSES), filters.status)),
+  );
+
+  return {
+    element: [heading("Feed", "What the agents record, as they record it."), form, problem, list, foot],
+    refresh(now) {
+      offer(sessions, anySession(now));
+      offer(authors, anyAuthor(now));
+      return load();
+    },
+  };
+}
+
+function footer({ any, wanted, cursor, next }) {
+  if (any || cursor) return paging("feed", wanted, cursor, next);
+  if (Object.keys(wanted).length) {
+    return empty(
+      "Nothing matches",
+      wanted.query ? "Try other words. SENSITIVE units are never searched." : "Try fewer filters.",
+      h("a.button", { href: href("feed") }, "Clear the filters"),
+    );
+  }
+  return empty(
+    "Nothing has been recorded yet",
+    "Record a unit, and watch it arrive here:",
+    command('attune record "Churn doubled in March" --purpose "Explain the revenue dip"'),
+  );
+}

@@ -1,0 +1,72 @@
+// Where a graph's nodes go: in columns, each to the right of what it rests on. A tie that spans several columns is
+// given a gap in each, so that it never runs behind a node.
+
+export const NODE = { width: 220, height: 96 };
+
+const GAP = { across: 96, down: 26 };
+const MARGIN = { across: 64, down: 16 };
+
+/** `ids` are oldest first. Gives each node's place, each tie's route from left to right, and the size of it all. */
+export function layOut(ids, ties) {
+  const columnOf = assignColumns(ids, ties);
+  const places = new Map(ids.map((id) => [id, { column: columnOf.get(id), height: NODE.height }]));
+  const routes = ties.map(({ from, to }) => route(places.get(from), places.get(to)));
+
+  const columns = [];
+  for (const place of new Set([...places.values(), ...routes.flat()])) (columns[place.column] ??= []).push(place);
+  const filled = columns.filter(Boolean);
+  const heightOf = (column) => column.reduce((sum, place) => sum + place.height + GAP.down, -GAP.down);
+  const height = Math.max(...filled.map(heightOf)) + 2 * MARGIN.down;
+
+  function stack(column) {
+    let top = (height - heightOf(column)) / 2;
+    for (const place of column) {
+      place.x = MARGIN.across + filled.indexOf(column) * (NODE.width + GAP.across);
+      place.y = top + place.height / 2;
+      top += place.height + GAP.down;
+    }
+  }
+
+  // Each column in turn is sorted by where its neighbours are, which undoes most crossings.
+  const neighbours = neighboursOn(routes);
+  filled.forEach(stack);
+  for (const column of [...filled, ...filled.toReversed(), ...filled]) {
+    const pull = new Map(column.map((place) => [place, mean((neighbours.get(place) ?? [place]).map(({ y }) => y))]));
+    stack(column.sort((one, other) => pull.get(one) - pull.get(other)));
+  }
+  return { places, routes, height, width: filled.length * (NODE.width + GAP.across) - GAP.across + 2 * MARGIN.across };
+}
+
+function assignColumns(ids, ties) {
+  const columnOf = new Map();
+  const relations = ties.filter((tie) => tie.type !== "conflict");
+  const causes = Map.groupBy(relations, (tie) => tie.from);
+  const effects = Map.groupBy(relations, (tie) => tie.to);
+  const columnsAt = (some, end) => some.map((tie) => columnOf.get(tie[end]) ?? 0);
+  for (const id of ids) columnOf.set(id, Math.max(-1, ...columnsAt(causes.get(id) ?? [], "to")) + 1);
+  // One that rests on nothing goes beside what rests on it, or else beside its rival.
+  const roots = ids.filter((id) => !causes.has(id));
+  for (const id of roots.filter((id) => effects.has(id)))
+    columnOf.set(id, Math.min(...columnsAt(effects.get(id), "from")) - 1);
+  for (const { from, to } of ties.filter((tie) => tie.type === "conflict")) {
+    const loose = [from, to].find((id) => !causes.has(id) && !effects.has(id));
+    if (loose) columnOf.set(loose, columnOf.get(loose === from ? to : from));
+  }
+  return columnOf;
+}
+
+function route(one, other) {
+  const [left, right] = one.column < other.column ? [one, other] : [other, one];
+  const length = Math.max(right.column - left.column - 1, 0);
+  return [left, ...Array.from({ length }, (_, step) => ({ column: left.column + step + 1, height: 0 })), right];
+}
+
+function neighboursOn(routes) {
+  const steps = routes.flatMap((stops) => stops.slice(1).map((stop, at) => [stops[at], stop]));
+  const bothWays = Map.groupBy([...steps, ...steps.map((step) => step.toReversed())], ([place]) => place);
+  return new Map([...bothWays].map(([place, pairs]) => [place, pairs.map(([, other]) => other)]));
+}
+
+function mean(numbers) {
+  return numbers.reduce((sum, each) => sum + each, 0) / numbers.length;
+}

@@ -1,0 +1,71 @@
+"""The units of the whole field: the newest first, or those that bear on a search."""
+
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from attune_field.labels import Label
+from attune_field.operations.access import Caller
+from attune_field.operations.gathering import gather_rivals
+from attune_field.operations.oversight.sight import OVERSEER, shown
+from attune_field.operations.paging import position_in
+from attune_field.ranking.asking import likeness
+from attune_field.ranking.need import Need
+from attune_field.ranking.view import View
+from attune_field.store import units
+from attune_field.store.units import NO_EMBEDDER, StoredUnit
+from attune_protocol.units import UnitPage, UnitStatus, UnitType
+from attune_protocol.wire import Name, Payload
+
+_PAGE = 50
+_SEARCHED = 500
+"""How many of the best matches are looked through for the status that is wanted."""
+
+
+class Sift(Payload):
+    query: str = ""
+    session_id: Annotated[str, Field(max_length=256)] | None = None
+    """Empty for the units outside all sessions."""
+    author: Name | None = None
+    type: UnitType | None = None
+    status: UnitStatus | None = None
+    cursor: str | None = None
+
+    def columns(self) -> dict[str, str | None]:
+        wanted: dict[str, str | None] = self.model_dump(include={"author", "type"}, exclude_none=True)
+        return wanted if self.session_id is None else wanted | {"session_id": self.session_id or None}
+
+    def admits(self, label: Label) -> bool:
+        """Never a SENSITIVE unit, since a match would tell of its text, unaudited."""
+        return not label.is_sensitive and self.columns().items() <= label._asdict().items()
+
+
+async def feed(caller: Caller, sift: Sift) -> UnitPage:
+    if sift.query.strip():
+        found = await shown(caller, await _matches(caller, sift))
+        return UnitPage(units=[each for each in found if sift.status in (None, each.status)][:_PAGE], next_cursor=None)
+    columns = sift.columns()
+    if sift.status:
+        columns |= {"embedder": NO_EMBEDDER} if sift.status == "pending_enrichment" else {"status": sift.status}
+    rows = await units.newest(caller.db, position_in(sift.cursor), _PAGE + 1, columns)
+    next_cursor = str(rows[_PAGE - 1].position) if len(rows) > _PAGE else None
+    return UnitPage(units=await shown(caller, rows[:_PAGE]), next_cursor=next_cursor)
+
+
+async def _matches(caller: Caller, sift: Sift) -> list[StoredUnit]:
+    need = await caller.node.embed(Need.of("", "", ()).with_hint(sift.query, ()))
+    index = await caller.index()
+    spaces = [space for space in index.spaces.values() if any(map(sift.admits, space.labels))]
+    hinted = None if need.vectors is None else need.vectors[:1]
+    await gather_rivals(caller.node, index, spaces, hinted, list(need.terms))
+    await index.catch_up(index.mark)
+    scores: dict[str, float] = {}
+    for space in spaces:
+        view = View(space, OVERSEER.sees, index.mark.epoch)
+        unpurged = space.retired_at.values > 0
+        rows, likenesses = likeness(need, view, space.where(sift.admits) & space.resident.values & unpurged)
+        scores |= {space.ids[rows[place]]: likenesses[place] for place in np.argsort(likenesses)[-_SEARCHED:]}
+    best = sorted(scores, key=scores.__getitem__, reverse=True)[: _SEARCHED if sift.status else _PAGE]
+    found = await units.by_ids(caller.db, best)
+    return [found[each] for each in best if each in found]

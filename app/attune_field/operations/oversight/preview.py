@@ -1,0 +1,85 @@
+"""What ATTUNE would give an agent, and what it would leave out. The agent is not affected."""
+
+from functools import partial
+from typing import Literal
+
+from attune_field.operations.access import OWN_PREFIX, Actor, Caller, act_as
+from attune_field.operations.attune import choose
+from attune_field.operations.oversight.sight import veiled
+from attune_field.ranking.budget import pack
+from attune_field.ranking.forms import cost_of
+from attune_field.store import sessions
+from attune_field.store.agents import Agent
+from attune_protocol.attunement import AttunePayload, ScopedUnit
+from attune_protocol.authority import Authority
+from attune_protocol.errors import SessionNotFound
+from attune_protocol.units import MemoryUnit
+from attune_protocol.wire import Answer, Name
+
+Fate = Literal["whole", "shortened", "cut"]
+
+
+class Pretence(AttunePayload):
+    agent_id: Name | None = None
+    """Without it, a newcomer of the default authority."""
+    session_id: Name | None = None
+
+
+class Ranked(Answer):
+    unit: MemoryUnit
+    """As it would be given, or whole if it is cut."""
+    score: float
+    reason: str
+    signals: dict[str, float]
+    fate: Fate
+    tokens: int
+
+
+class Preview(Answer):
+    ranking: list[Ranked]
+    available: int
+    conflicts: int
+    tokens_used: int
+
+
+async def preview(caller: Caller, pretence: Pretence) -> Preview:
+    actor, scope = await _actor(caller, pretence), pretence.scope
+    outlook, need, selection = await choose(caller.node, await caller.index(), actor, pretence)
+    own = await outlook.conflicts(outlook.own_conflicts())
+    candidates = await outlook.candidates(selection.picks)
+    packing = partial(
+        pack, candidates, list(own.values()), max_units=scope.max_units, format="full", wanted_terms=need.terms
+    )
+    packed, unbounded = (packing(max_tokens=each, in_order=False) for each in (scope.max_tokens, None))
+    given = {each.memory_unit.id: each for each in packed.record}
+    wanted = given.keys() | {each.memory_unit.id for each in unbounded.record}
+    entries = (each.entry for each in candidates if each.entry.memory_unit.id in wanted)
+    return Preview(
+        ranking=[_ranked(each, given.get(each.memory_unit.id)) for each in entries],
+        available=selection.available,
+        conflicts=len(packed.conflicts),
+        tokens_used=packed.tokens_used,
+    )
+
+
+async def _actor(caller: Caller, pretence: Pretence) -> Actor:
+    if pretence.agent_id:
+        return await act_as(caller.db, caller, pretence.agent_id, pretence.session_id)
+    session = await sessions.get(caller.db, pretence.session_id) if pretence.session_id else None
+    if pretence.session_id and session is None:
+        raise SessionNotFound(f"there is no session {pretence.session_id!r}")
+    role = pretence.scope.role
+    return Actor(Agent(f"{OWN_PREFIX}newcomer", 0, "", role, [], Authority.SENIOR), session, role)
+
+
+def _ranked(whole: ScopedUnit, given: ScopedUnit | None) -> Ranked:
+    entry = given or whole
+    assert isinstance(entry.memory_unit, MemoryUnit)
+    return Ranked(
+        unit=veiled(entry.memory_unit),
+        score=whole.relevance_score,
+        reason=whole.relevance_reason,
+        signals=whole.signals,
+        fate="cut" if given is None else "whole" if given.format == "full" else "shortened",
+        tokens=cost_of(entry),
+    )
