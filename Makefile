@@ -19,8 +19,8 @@ install: $(INSTALLED) ## Build .venv, with the versions in constraints.txt
 serve: install ## Start a Field (flags go in ARGS)
 	$(BIN)/attune serve $(ARGS)
 
-demo: install ## Watch three agents share a scratch Field
-	$(BIN)/attune demo
+demo: install ## Watch three agents share a scratch Field (ARGS=--console to explore it)
+	$(BIN)/attune demo $(ARGS)
 
 test: install ## Run the tests (pytest's arguments go in ARGS)
 	$(BIN)/pytest $(ARGS)

@@ -1,5 +1,9 @@
 """Tell what happened in the demo."""
 
+import shlex
+import shutil
+import sys
+
 from rich.console import RenderableType
 from rich.padding import Padding
 from rich.table import Table
@@ -7,7 +11,7 @@ from rich.text import Text
 
 from attune import Context, MemoryUnit
 from attune_field.cli.demo.story import Dispute, Story
-from attune_field.cli.output import console, one_line, plain
+from attune_field.cli.output import console, one_line, plain, print_line
 from attune_field.cli.views import conflict_view, notification_view, stale_view, unit_view
 
 
@@ -29,7 +33,7 @@ def narrate(story: Story) -> None:
     _dispute(story.dispute)
 
     _chapter("Start your own")
-    _indented(_next_steps())
+    print_line(_next_steps())
     if story.degraded:
         console.print(one_line(story.degraded, "yellow"))
 
@@ -77,10 +81,14 @@ def _context(context: Context) -> None:
 
 
 def _next_steps() -> str:
+    # `make demo` runs it from an environment that the shell does not know.
+    activating = [] if shutil.which("attune") else [f"source {shlex.quote(f'{sys.prefix}/bin/activate')}"]
     return "\n".join(
         [
+            *activating,
             "attune serve",
             'attune record "Churn doubled in March" --purpose "Explain the revenue dip"',
             'attune attune "Why is revenue down?"',
+            "attune console",
         ]
     )
