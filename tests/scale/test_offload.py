@@ -78,6 +78,14 @@ def world(tmp_path_factory, pgvector_server):
         )
 
 
+def test_a_handoff_brings_its_task_from_postgres(world):
+    giver, taker = world.tight.register("giver"), world.tight.register("taker")
+    ok(giver.task("create", "shift-3", assignee="giver"))
+    ok(giver.handoff("offer", "shift-3", to_agent="taker"))
+    context = ok(taker.handoff("accept", "shift-3"))["context"]
+    assert [each["memory_unit"]["intent"]["task_id"] for each in context["record"]] == ["shift-3"] * 20
+
+
 def test_catching_up_on_what_a_hint_asks_for_goes_past_what_is_in_memory(world):
     reader, seen, answer = world.tight.register("narrow"), [], {"has_more": True, "epoch": 0}
     while answer["has_more"]:
