@@ -73,7 +73,7 @@ def _prepare_data_dir(settings: Settings) -> str:
         settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         if settings.operator_token:
             return settings.operator_token.strip()
-        with FileLock(settings.data_dir / "start.lock"):
+        with FileLock(settings.start_lock):
             path.touch(mode=0o600)
             if not path.read_text().strip():
                 path.write_text(new_token() + "\n")

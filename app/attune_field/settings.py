@@ -106,6 +106,11 @@ class Settings(BaseSettings):
     console_link_seconds: PositiveInt = 300
     console_seconds: PositiveInt = 43_200
 
+    @property
+    def start_lock(self) -> Path:
+        """Held while a key's file is made or changed, since nodes may share a data directory."""
+        return self.data_dir / "start.lock"
+
     @field_validator("data_dir")
     @classmethod
     def _expand(cls, path: Path) -> Path:

@@ -32,7 +32,7 @@ async def rotate_master(settings: Settings, key: str | None, announce: Callable[
                 announce(new)
             await store.vault.rotate(master)
             return
-        with _lock(settings):
+        with FileLock(settings.start_lock):
             current, following = settings.data_dir / MASTER_FILE, settings.data_dir / NEXT_MASTER_FILE
             if following.exists():  # The last rotation was cut short, and either file may be in force.
                 await store.vault.rotate(Cipher.of(following.read_text(), following))
@@ -46,10 +46,6 @@ async def rotate_master(settings: Settings, key: str | None, announce: Callable[
 
 def _ensure_file(settings: Settings) -> None:
     settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with _lock(settings):
+    with FileLock(settings.start_lock):
         if not (path := settings.data_dir / MASTER_FILE).exists():
             save_key(path, new_key())
-
-
-def _lock(settings: Settings) -> FileLock:
-    return FileLock(settings.data_dir / "start.lock")

@@ -5,9 +5,8 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from attune_field.settings import Settings
-from attune_field.store import facts as tables
 from attune_field.store import log
-from attune_field.store.facts import Facts
+from attune_field.store.facts import Facts, genesis, of_tables
 from attune_field.store.log import Event, Mark
 from attune_field.store.reader import Reader
 from attune_field.store.snapshot import snapshot
@@ -36,7 +35,7 @@ async def reports_on(settings: Settings) -> list[Report]:
 
 async def verify(db: Reader) -> Report:
     """`db` must be a snapshot."""
-    last, state, faults = Mark(0, 0, await tables.genesis(db)), _State(), list[str]()
+    last, state, faults = Mark(0, 0, await genesis(db)), _State(), list[str]()
     while events := await log.after(db, last.position, _PAGE):
         for event in events:
             faults += _breaks(last, event)
@@ -48,7 +47,7 @@ async def verify(db: Reader) -> Report:
     head = await log.head(db)
     if (head.position, head.hash) != (last.position, last.hash) or head.epoch < last.epoch:
         faults.append(f"the log ends at event {last.position}, which is not the field's head")
-    faults += _differences(state.settled(), await tables.of_tables(db))
+    faults += _differences(state.settled(), await of_tables(db))
     return Report(db.field, last.position, last.hash, faults)
 
 
