@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import asyncpg
 import pytest
 
+from tests.console.tab import Console
 from tests.support.client import about, finding, given, listed, ok, settle
 from tests.support.field import FieldProcess
 from tests.support.process import wait_until
@@ -92,6 +93,12 @@ def test_catching_up_on_what_a_hint_asks_for_goes_past_what_is_in_memory(world):
         answer = reader.attune("harbour pilots strike", catch_up=True, empathy_level=1, since_epoch=answer["epoch"])
         seen += given(answer)
     assert world.late in seen
+
+
+def test_the_consoles_search_reaches_what_is_not_in_memory(world):
+    console = Console(world.tight)
+    for unit_id, hint in world.facts.items():
+        assert console("feed", query=hint)["units"][0]["id"] == unit_id
 
 
 def test_it_ranks_as_a_node_does_that_holds_it_all(world):

@@ -1,7 +1,5 @@
 """`POST /v1/memory/<verb>`. Keys and queries go in the body, since a URL ends up in logs."""
 
-from contextlib import nullcontext
-
 from fastapi import APIRouter, Request, Response
 
 from attune_field.api.answers import render
@@ -17,7 +15,6 @@ _REFUSALS: dict[str, list[type[AttuneError]]] = {
     "promote": [UnitNotFound, InvalidTransition],
     "report": [UnitNotFound],
 }
-_READS = {"retrieve", "keys", "recall", "search", "get_item", "search_items", "list_namespaces", "status"}
 
 
 def _serve(verb: Verb) -> None:
@@ -27,8 +24,7 @@ def _serve(verb: Verb) -> None:
     @router.post(f"/{verb.name}", summary=verb.summary, **description)
     async def perform(request: Request) -> Response:
         caller, message = await caller_of(request), await json_body(request)
-        with nullcontext() if verb.name in _READS else caller.node.capacity.writes.holding(caller.key.field):
-            return render(await verb.perform(caller, message))
+        return render(await verb.perform(caller, message))
 
 
 for _verb in VERBS:

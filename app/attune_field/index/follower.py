@@ -33,7 +33,7 @@ _WANTED_SECONDS = 10
 
 
 @dataclass
-class Dispute:
+class IndexedConflict:
     """When a conflict was open, and over whose units."""
 
     id: str
@@ -63,7 +63,7 @@ class FieldIndex:
         self._embedding = embedding
         self._following = asyncio.Lock()
         self.replacements: dict[str, str] = {}
-        self.disputes: dict[str, Dispute] = {}
+        self.conflicts: dict[str, IndexedConflict] = {}
         self._space_of: dict[str, Space] = {}
         self._whole = True
         self.mark = START
@@ -71,16 +71,16 @@ class FieldIndex:
         self._boards: defaultdict[str | None, Board] = defaultdict(Board)
         self._heirs: set[str | None] = set()
         """The sessions that also see what is outside all sessions."""
-        self.disputes_over: defaultdict[str, list[Dispute]] = defaultdict(list)
-        self.disputes_of: defaultdict[str, list[Dispute]] = defaultdict(list)
+        self.conflicts_over: defaultdict[str, list[IndexedConflict]] = defaultdict(list)
+        self.conflicts_of: defaultdict[str, list[IndexedConflict]] = defaultdict(list)
 
     @property
     def units(self) -> int:
         return len(self._space_of)
 
     @property
-    def open_disputes(self) -> int:
-        return sum(each.is_open(self.mark.epoch) for each in self.disputes.values())
+    def open_conflicts(self) -> int:
+        return sum(each.is_open(self.mark.epoch) for each in self.conflicts.values())
 
     @property
     def size(self) -> int:
@@ -206,9 +206,9 @@ class FieldIndex:
                 self._open(conflict_id, event.facts["units"], event.epoch)
                 self.last_change = event.position
             case Event(kind="conflict.voted" | "conflict.escalated", conflict_id=str(conflict_id)):
-                self.disputes[conflict_id].moves.append(event)
+                self.conflicts[conflict_id].moves.append(event)
             case Event(kind="conflict.resolved", conflict_id=str(conflict_id)):
-                self.disputes[conflict_id].closed_at = event.epoch
+                self.conflicts[conflict_id].closed_at = event.epoch
             case Event(kind="context.stale"):
                 self.news.add(event)
             case Event(kind="context.heard", agent_id=str(agent_id)):
@@ -239,8 +239,8 @@ class FieldIndex:
         space.relabel(row, space.label(row)._replace(**changed), event.epoch)
         if "classification" in changed:
             self.bodies.clear()
-        for dispute in self.disputes_over.get(unit_id, ()):
-            dispute.labels = tuple(map(self.label, dispute.unit_ids))
+        for conflict in self.conflicts_over.get(unit_id, ()):
+            conflict.labels = tuple(map(self.label, conflict.unit_ids))
 
     def _embed(self, stored: StoredUnit) -> None:
         space, row = self.locate(stored.unit.id)
@@ -251,13 +251,13 @@ class FieldIndex:
 
     def _open(self, conflict_id: str, unit_ids: list[str], epoch: int) -> None:
         labels = tuple(map(self.label, unit_ids))
-        dispute = self.disputes[conflict_id] = Dispute(conflict_id, unit_ids, labels, epoch)
+        conflict = self.conflicts[conflict_id] = IndexedConflict(conflict_id, unit_ids, labels, epoch)
         for unit_id in unit_ids:
-            self.disputes_over[unit_id].append(dispute)
+            self.conflicts_over[unit_id].append(conflict)
             space, row = self.locate(unit_id)
-            space.disputed.values[row] = True
+            space.ever_contested.values[row] = True
         for author in {label.author for label in labels}:
-            self.disputes_of[author].append(dispute)
+            self.conflicts_of[author].append(conflict)
 
 
 def units_to_load(event: Event) -> list[str]:

@@ -48,7 +48,7 @@ class Space:
         self.confidence = Column(np.float32)
         self.draft = Column(np.bool_)
         self.embedded = Column(np.bool_)
-        self.disputed = Column(np.bool_)
+        self.ever_contested = Column(np.bool_)
         """Whether it has ever been in a conflict."""
         self.purpose = Column(np.int64)
         """Equal where the purposes are."""
@@ -112,7 +112,7 @@ class Space:
         self.confidence.append(unit.confidence.score or 0 if unit.confidence else 0)
         self.draft.append(unit.mode == "draft")
         self.embedded.append(False)
-        self.disputed.append(False)
+        self.ever_contested.append(False)
         self.purpose.append(hash(unit.intent.purpose))
         self._add_label(Label.of(unit, kept_as))
         self._add_to_task(row, unit.intent.task_id)

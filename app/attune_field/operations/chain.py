@@ -18,7 +18,7 @@ class Chain:
     conflicts: set[str] = field(default_factory=set)
 
     async def follow(self, unit_ids: Collection[str], *, all_the_way: bool) -> None:
-        """One step in every direction. Beyond that it takes only causes: what units rest on, and their disputes."""
+        """One step in every direction. Beyond that it takes only causes: what units rest on, and their conflicts."""
         unit_ids = self.add(unit_ids)
         followers = {each.source_id for each in await relations.to(self.index.db, unit_ids)}
         reached = self.add(await self._causes(unit_ids) | followers)
@@ -40,8 +40,8 @@ class Chain:
     async def _causes(self, unit_ids: Collection[str]) -> set[str]:
         found = {target_id for each in (await relations.of(self.index.db, unit_ids)).values() for _, target_id in each}
         found |= {each.source_id for each in await relations.to(self.index.db, unit_ids, ["supersedes", "supports"])}
-        for dispute in (each for unit_id in unit_ids for each in self.index.disputes_over.get(unit_id, ())):
-            if self.viewer.sees(*dispute.labels):
-                self.conflicts.add(dispute.id)
-                found.update(dispute.unit_ids)
+        for conflict in (each for unit_id in unit_ids for each in self.index.conflicts_over.get(unit_id, ())):
+            if self.viewer.sees(*conflict.labels):
+                self.conflicts.add(conflict.id)
+                found.update(conflict.unit_ids)
         return found

@@ -116,7 +116,7 @@ async def _same_readers(index: FieldIndex, label: Label) -> Collection[str]:
 def _settled(index: FieldIndex, unit: MemoryUnit) -> list[str]:
     """The units that need no comparing with this one, itself among them."""
     declared = [each.target_id for each in unit.relations if each.type in ("supersedes", "contradicts")]
-    return [unit.id, *declared, *(side for each in index.disputes_over.get(unit.id, ()) for side in each.unit_ids)]
+    return [unit.id, *declared, *(side for each in index.conflicts_over.get(unit.id, ()) for side in each.unit_ids)]
 
 
 def _vectors_of(space: Space, row: int) -> Vectors | None:

@@ -132,6 +132,8 @@ async def _context(call: Call, accepted: HandoffAnswer, max_tokens: int | None) 
 def _essential(outlook: Outlook, need: Need, view: View) -> Mask:
     space = view.space
     wanted = _BINDING[space.type.values] | open_questions(view)
-    wanted[[row for row in np.flatnonzero(space.disputed.values) if outlook.conflicts_over(space.ids[row])]] = True
+    wanted[[row for row in np.flatnonzero(space.ever_contested.values) if outlook.conflicts_over(space.ids[row])]] = (
+        True
+    )
     mask: Mask = wanted & of_tasks(view, [need.task_id or "", *need.prerequisites])
     return mask

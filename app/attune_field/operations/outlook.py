@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from attune_field.index.follower import Dispute, FieldIndex
+from attune_field.index.follower import FieldIndex, IndexedConflict
 from attune_field.operations.access import Actor
 from attune_field.operations.statuses import shown_status
 from attune_field.ranking.budget import Candidate
@@ -42,16 +42,16 @@ class Outlook:
         ]
 
     def own_conflicts(self) -> list[str]:
-        return self._open(self.index.disputes_of.get(self._actor.id, ()))
+        return self._open(self.index.conflicts_of.get(self._actor.id, ()))
 
     def conflicts_over(self, unit_id: str) -> list[str]:
-        return self._open(self.index.disputes_over.get(unit_id, ()))
+        return self._open(self.index.conflicts_over.get(unit_id, ()))
 
     async def conflicts(self, ids: Sequence[str]) -> dict[str, Conflict]:
         """As they stood at the epoch, when they were all open."""
         found = {key: each.conflict for key, each in (await conflicts.by_ids(self.index.db, ids)).items()}
         for conflict in found.values():
-            moves = [each for each in self.index.disputes[conflict.id].moves if each.epoch <= self.epoch]
+            moves = [each for each in self.index.conflicts[conflict.id].moves if each.epoch <= self.epoch]
             conflict.votes = {each.agent_id or "": each.facts["choice"] for each in moves if "choice" in each.facts}
             conflict.status, conflict.resolution = "escalated", None
             if all(each.kind != "conflict.escalated" for each in moves):
@@ -59,12 +59,12 @@ class Outlook:
         return found
 
     async def candidates(self, picks: Sequence[Pick]) -> list[Candidate]:
-        disputes = {pick.unit_id: self.conflicts_over(pick.unit_id) for pick in picks}
-        stored = await self.index.bodies.by_ids(list(disputes))
-        found = await self.conflicts([conflict_id for each in disputes.values() for conflict_id in each])
+        holding = {pick.unit_id: self.conflicts_over(pick.unit_id) for pick in picks}
+        stored = await self.index.bodies.by_ids(list(holding))
+        found = await self.conflicts([conflict_id for each in holding.values() for conflict_id in each])
         candidates = []
         for pick in (each for each in picks if each.unit_id in stored):  # One may just have been purged.
-            unit, held_by = stored[pick.unit_id].unit, disputes[pick.unit_id]
+            unit, held_by = stored[pick.unit_id].unit, holding[pick.unit_id]
             unit.status = shown_status(unit, contested=bool(held_by), embedded=bool(stored[unit.id].embedder))
             space, row = self.index.locate(unit.id)
             unit.archived = bool(space.archived_at.values[row] <= self.epoch)
@@ -80,5 +80,5 @@ class Outlook:
             candidates.append(Candidate(entry, [found[conflict_id] for conflict_id in held_by], pick.binding))
         return candidates
 
-    def _open(self, disputes: Iterable[Dispute]) -> list[str]:
-        return [each.id for each in disputes if each.is_open(self.epoch) and self._viewer.sees(*each.labels)]
+    def _open(self, holding: Iterable[IndexedConflict]) -> list[str]:
+        return [each.id for each in holding if each.is_open(self.epoch) and self._viewer.sees(*each.labels)]

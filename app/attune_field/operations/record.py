@@ -55,7 +55,6 @@ async def record(call: Call, payload: RecordPayload) -> RecordAnswer:
 
 
 async def record_batch(caller: Caller, batch: Batch) -> BatchAnswer:
-    check_limit("messages", len(batch.messages), caller.node.settings.max_batch)
     results: dict[int, RecordAnswer | ErrorBody] = {}
     valid: dict[int, tuple[Call, RecordPayload]] = {}
     for place, message in enumerate(batch.messages):

@@ -91,10 +91,10 @@ async def _events(chain: Chain, actor: Actor, payload: ReplayPayload) -> list[Ev
 def _units_of(index: FieldIndex, actor: Actor, payload: ReplayPayload) -> list[str]:
     target_id = payload.target_id
     if payload.target_type == "conflict":
-        dispute = index.disputes.get(target_id)
-        if dispute is None or not actor.viewer.sees(*dispute.labels):
+        conflict = index.conflicts.get(target_id)
+        if conflict is None or not actor.viewer.sees(*conflict.labels):
             raise ConflictNotFound(f"there is no conflict {target_id!r}")
-        return dispute.unit_ids
+        return conflict.unit_ids
     if not index.has(target_id) or not actor.viewer.sees(label := index.label(target_id)):
         raise UnitNotFound(f"there is no unit {target_id!r}")
     if payload.target_type == "decision" and label.type != "decision":

@@ -18,7 +18,7 @@ def stale_for(actor: Actor, index: FieldIndex, event: Event) -> Stale | None:
     sees, facts = actor.viewer.sees, event.facts
     if actor.id not in facts["agents"] or not event.unit_id or not sees(index.label(event.unit_id)):
         return None
-    if event.conflict_id and not sees(*index.disputes[event.conflict_id].labels):
+    if event.conflict_id and not sees(*index.conflicts[event.conflict_id].labels):
         return None
     replacement, own = facts["replaced_by"], facts["agents"][actor.id]
     while replacement in index.replacements and sees(index.label(index.replacements[replacement])):
@@ -79,4 +79,4 @@ class Briefing:
 
     def _still_so(self, event: Event) -> bool:
         """A dispute may have ended before the agent came to ask. If that retired the unit, another notice says so."""
-        return not event.conflict_id or self._index.disputes[event.conflict_id].is_open(self._index.mark.epoch)
+        return not event.conflict_id or self._index.conflicts[event.conflict_id].is_open(self._index.mark.epoch)

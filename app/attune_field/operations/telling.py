@@ -20,7 +20,7 @@ _AGENTS = {"joined": "joined", "left": "left", "failed": "let its lease run out"
 
 def may_know(viewer: Viewer, index: FieldIndex, event: Event) -> bool:
     if event.conflict_id:
-        return viewer.sees(*index.disputes[event.conflict_id].labels)
+        return viewer.sees(*index.conflicts[event.conflict_id].labels)
     if event.unit_id:
         return viewer.sees(index.label(event.unit_id))
     if event.task_id:
@@ -111,7 +111,7 @@ class Teller:
 
     def _secret(self, event: Event) -> bool:
         labels = (
-            self.index.disputes[event.conflict_id].labels
+            self.index.conflicts[event.conflict_id].labels
             if event.kind.startswith("conflict.") and event.conflict_id
             else [self.index.label(event.unit_id or "")]
         )

@@ -41,8 +41,8 @@ def fold_repeats(view: View, mask: Mask, contested: Callable[[str], object] | No
     if not len(rows):
         return {}
     if contested:
-        disputed = [row for row in rows[space.disputed.values[rows]].tolist() if contested(space.ids[row])]
-        rows = rows[np.argsort(~np.isin(rows, disputed), kind="stable")]
+        held = [row for row in rows[space.ever_contested.values[rows]].tolist() if contested(space.ids[row])]
+        rows = rows[np.argsort(~np.isin(rows, held), kind="stable")]
     _, places, counts = np.unique(space.original.values[rows], return_index=True, return_counts=True)
     mask[rows] = False
     mask[rows[places]] = True

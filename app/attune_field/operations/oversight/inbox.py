@@ -52,7 +52,7 @@ async def inbox(caller: Caller, _: Payload) -> Inbox:
     pairs = [(each.conflict, [each.conflict.unit_a, each.conflict.unit_b]) for each in found]
     units = await shown_by_id(caller, {unit_id for _, ids in pairs for unit_id in ids})
     waiting = [Waiting(conflict=each, units=[units[id] for id in ids if id in units]) for each, ids in pairs]
-    return Inbox(waiting=waiting, total=(await caller.index()).open_disputes)
+    return Inbox(waiting=waiting, total=(await caller.index()).open_conflicts)
 
 
 async def case(caller: Caller, opening: Opening) -> Case:

@@ -43,7 +43,7 @@ async def pulse(caller: Caller, since: Since) -> Pulse:
         head=head.hash,
         field=db.field,
         epoch=index.mark.epoch,
-        conflicts=index.open_disputes,
+        conflicts=index.open_conflicts,
         agents=[each.info() for each in joined if each.id != caller.own_id],
         authors=sorted({author for space in index.spaces.values() for author in space.authors}),
         sessions=session_ids,
