@@ -4745,7 +4745,6 @@ components:
             minLength: 1
             type: string
           - type: 'null'
-          default: null
           description: A new id is reserved for the key, and needs no REGISTER. Without it the key acts for itself.
           title: Agent Id
         authority:
@@ -4754,7 +4753,6 @@ components:
             minimum: 0
             type: integer
           - type: 'null'
-          default: null
           description: For this call, at most the key's. The default is the agent's, or without one the key's.
           title: Authority
       title: Asking
@@ -4765,7 +4763,6 @@ components:
           type: string
           const: ok
           title: Status
-          default: ok
         record:
           items:
             $ref: '#/components/schemas/ScopedUnit'
@@ -4782,19 +4779,16 @@ components:
           type: integer
           title: Conflicts Omitted
           description: Conflicts over the caller's own units that did not fit.
-          default: 0
         stale:
           items:
             $ref: '#/components/schemas/Stale'
           type: array
           title: Stale
           description: Each notice is given once.
-          default: []
         stale_omitted:
           type: integer
           title: Stale Omitted
-          description: Notices that did not fit, and wait for the next ATTUNE.
-          default: 0
+          description: Notices that did not fit, and wait for the next ATTUNE. Left out, it is `0`.
         context_budget:
           $ref: '#/components/schemas/ContextBudget'
         epoch:
@@ -4815,8 +4809,11 @@ components:
           description: Set when the units were ranked by keyword alone, with the reason.
       type: object
       required:
+      - status
       - record
       - conflicts
+      - conflicts_omitted
+      - stale
       - context_budget
       - epoch
       title: AttuneAnswer
@@ -4882,24 +4879,22 @@ components:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
           description: What the agent is about to do, or wants to know.
           title: Context Hint
         format:
-          default: full
           enum:
           - full
           - summary
           - ids_only
           title: Format
           type: string
+          description: Left out, it is `"full"`.
         since_epoch:
           anyOf:
           - maximum: 9007199254740991
             minimum: 0
             type: integer
           - type: 'null'
-          default: null
           description: The same as `scope.since_epoch`. If both are given, the later holds.
           title: Since Epoch
       required:
@@ -4954,13 +4949,14 @@ components:
         units_orphaned:
           type: integer
           title: Units Orphaned
-          default: 0
         tasks_reassigned:
           type: integer
           title: Tasks Reassigned
-          default: 0
       type: object
       title: Cleanup
+      required:
+      - units_orphaned
+      - tasks_reassigned
     CompactAnswer:
       properties:
         warnings:
@@ -4968,41 +4964,38 @@ components:
             $ref: '#/components/schemas/WriteWarning'
           type: array
           title: Warnings
-          default: []
         status:
           type: string
           const: ok
           title: Status
-          default: ok
         units_affected:
           type: integer
           title: Units Affected
         synthesis_units_created:
           type: integer
           title: Synthesis Units Created
-          default: 0
         storage_reclaimed_bytes:
           type: integer
           title: Storage Reclaimed Bytes
           description: The text and vectors that a purge erased.
-          default: 0
         synthesis_unit_ids:
           items:
             type: string
           type: array
           title: Synthesis Unit Ids
-          default: []
         has_more:
           type: boolean
           title: Has More
-          description: '`summarize` stopped at its limit. Send it again to go on.'
-          default: false
+          description: '`summarize` stopped at its limit. Send it again to go on. Left out, it is `false`.'
         epoch:
           type: integer
           title: Epoch
       type: object
       required:
+      - status
       - units_affected
+      - synthesis_units_created
+      - storage_reclaimed_bytes
       - epoch
       title: CompactAnswer
     CompactFilter:
@@ -5015,7 +5008,6 @@ components:
             minimum: 0
             type: integer
           - type: 'null'
-          default: null
           description: Units older than this, counted from the epoch of the COMPACT itself.
           title: Max Age Epochs
         session_id:
@@ -5024,7 +5016,6 @@ components:
             minLength: 1
             type: string
           - type: 'null'
-          default: null
           title: Session Id
         types:
           anyOf:
@@ -5044,7 +5035,6 @@ components:
               type: string
             type: array
           - type: 'null'
-          default: null
           title: Types
         status:
           anyOf:
@@ -5059,7 +5049,6 @@ components:
               type: string
             type: array
           - type: 'null'
-          default: null
           title: Status
         unit_ids:
           anyOf:
@@ -5070,7 +5059,6 @@ components:
             minItems: 1
             type: array
           - type: 'null'
-          default: null
           description: An empty list is refused, since it could be taken to mean every unit.
           title: Unit Ids
         agent_id:
@@ -5079,7 +5067,6 @@ components:
             minLength: 1
             type: string
           - type: 'null'
-          default: null
           title: Agent Id
       title: CompactFilter
       type: object
@@ -5153,7 +5140,6 @@ components:
           - minLength: 1
             type: string
           - type: 'null'
-          default: null
           description: Kept in the tombstones of a purge, so it should not quote what is purged.
           title: Reason
       required:
@@ -5181,13 +5167,11 @@ components:
             type: string
           type: array
           title: Evidence
-          default: []
         assumptions:
           items:
             type: string
           type: array
           title: Assumptions
-          default: []
       additionalProperties: false
       type: object
       title: Confidence
@@ -5234,14 +5218,12 @@ components:
           type: number
           title: Confidence
           description: How sure the detector is. An explicit conflict has 1.
-          default: 1
         votes:
           additionalProperties:
             type: string
           type: object
           title: Votes
           description: The unit that each agent voted for.
-          default: {}
         escalation:
           anyOf:
           - type: string
@@ -5261,6 +5243,7 @@ components:
       - unit_b
       - description
       - detected_by
+      - confidence
       title: Conflict
       description: Two units that cannot both hold. `unit_a` is the earlier.
     ConflictFilter:
@@ -5268,7 +5251,6 @@ components:
       description: An empty list lets everything through.
       properties:
         status:
-          default: []
           items:
             enum:
             - detected
@@ -5279,7 +5261,6 @@ components:
           title: Status
           type: array
         types:
-          default: []
           items:
             enum:
             - factual
@@ -5290,7 +5271,6 @@ components:
           title: Types
           type: array
         involving_agents:
-          default: []
           items:
             maxLength: 256
             minLength: 1
@@ -5364,12 +5344,10 @@ components:
             $ref: '#/components/schemas/WriteWarning'
           type: array
           title: Warnings
-          default: []
         status:
           type: string
           const: ok
           title: Status
-          default: ok
         task:
           anyOf:
           - $ref: '#/components/schemas/Task'
@@ -5392,6 +5370,7 @@ components:
           title: Epoch
       type: object
       required:
+      - status
       - epoch
       title: CoordinateAnswer
     CoordinateMessage:
@@ -5471,7 +5450,6 @@ components:
             minLength: 1
             type: string
           - type: 'null'
-          default: null
           description: Unique in its session. `create` makes one up if need be. A `heartbeat` without one renews all that
             you hold.
           title: Task Id
@@ -5480,7 +5458,6 @@ components:
           - minLength: 1
             type: string
           - type: 'null'
-          default: null
           title: Title
         depends_on:
           anyOf:
@@ -5491,7 +5468,6 @@ components:
             maxItems: 100
             type: array
           - type: 'null'
-          default: null
           description: Tasks that exist already, and must be completed before this one starts.
           title: Depends On
         assignee:
@@ -5500,12 +5476,10 @@ components:
             minLength: 1
             type: string
           - type: 'null'
-          default: null
           description: With `list`, only the tasks of this agent are given.
           title: Assignee
         result:
           $ref: '#/components/schemas/JsonValue'
-          default: null
           description: What came of it, or why it is blocked.
         lease_seconds:
           anyOf:
@@ -5513,7 +5487,6 @@ components:
             minimum: 0.1
             type: number
           - type: 'null'
-          default: null
           description: How long the task stays yours without a heartbeat. The default is the Field's.
           title: Lease Seconds
         cursor:
@@ -5522,7 +5495,6 @@ components:
             minLength: 1
             type: string
           - type: 'null'
-          default: null
           title: Cursor
       required:
       - action
@@ -5614,7 +5586,6 @@ components:
           type: string
           const: ok
           title: Status
-          default: ok
         conflicts:
           items:
             $ref: '#/components/schemas/Conflict'
@@ -5624,6 +5595,7 @@ components:
           $ref: '#/components/schemas/ScanCoverage'
       type: object
       required:
+      - status
       - conflicts
       - scan_coverage
       title: DetectAnswer
@@ -5696,21 +5668,18 @@ components:
             minLength: 1
             type: string
           - type: 'null'
-          default: null
           description: The unit to check. With `list`, only that unit's conflicts are given.
           title: Target Id
         filter:
           anyOf:
           - $ref: '#/components/schemas/ConflictFilter'
           - type: 'null'
-          default: null
         cursor:
           anyOf:
           - maxLength: 256
             minLength: 1
             type: string
           - type: 'null'
-          default: null
           description: The `next_cursor` of a scan that did not reach the oldest unit.
           title: Cursor
       required:
@@ -5726,7 +5695,6 @@ components:
             minLength: 1
             type: string
           - type: 'null'
-          default: null
           description: A new id is reserved for the key, and needs no REGISTER. Without it the key acts for itself.
           title: Agent Id
         authority:
@@ -5735,12 +5703,10 @@ components:
             minimum: 0
             type: integer
           - type: 'null'
-          default: null
           description: For this call, at most the key's. The default is the agent's, or without one the key's.
           title: Authority
         scope:
-          default: ''
-          description: Keeps one agent's sets of working values apart.
+          description: Keeps one agent's sets of working values apart. Left out, it is `""`.
           maxLength: 256
           title: Scope
           type: string
@@ -5750,7 +5716,6 @@ components:
             minLength: 1
             type: string
           - type: 'null'
-          default: null
           description: A request that is sent again under the same id gets its first answer.
           title: Request Id
         key:
@@ -5759,12 +5724,10 @@ components:
             minLength: 1
             type: string
           - type: 'null'
-          default: null
           description: Without it, the whole scope.
           title: Key
         everyone:
-          default: false
-          description: Every scope of every agent. It takes authority 8.
+          description: Every scope of every agent. It takes authority 8. Left out, it is `false`.
           title: Everyone
           type: boolean
       title: Discard
@@ -5785,16 +5748,15 @@ components:
             $ref: '#/components/schemas/WriteWarning'
           type: array
           title: Warnings
-          default: []
         status:
           type: string
           const: dismissed
           title: Status
-          default: dismissed
         conflict:
           $ref: '#/components/schemas/Conflict'
       type: object
       required:
+      - status
       - conflict
       title: DismissAnswer
     Dismissal:
@@ -5824,7 +5786,6 @@ components:
             minLength: 1
             type: string
           - type: 'null'
-          default: null
           description: A new id is reserved for the key, and needs no REGISTER. Without it the key acts for itself.
           title: Agent Id
         authority:
@@ -5833,7 +5794,6 @@ components:
             minimum: 0
             type: integer
           - type: 'null'
-          default: null
           description: For this call, at most the key's. The default is the agent's, or without one the key's.
           title: Authority
         level:
@@ -5842,7 +5802,6 @@ components:
             minimum: 1
             type: integer
           - type: 'null'
-          default: null
           description: Without it, nothing changes.
           title: Level
       title: Empathy
@@ -6002,6 +5961,7 @@ components:
       type: object
       required:
       - entries
+      - next_cursor
       title: EntryPage
     EntryState:
       properties:
@@ -6234,6 +6194,7 @@ components:
       - to_agent
       - status
       - epoch
+      - note
       title: Handoff
     HandoffAnswer:
       properties:
@@ -6242,12 +6203,10 @@ components:
             $ref: '#/components/schemas/WriteWarning'
           type: array
           title: Warnings
-          default: []
         status:
           type: string
           const: ok
           title: Status
-          default: ok
         handoff:
           $ref: '#/components/schemas/Handoff'
         task:
@@ -6262,6 +6221,7 @@ components:
           title: Epoch
       type: object
       required:
+      - status
       - handoff
       - task
       - epoch
@@ -6340,14 +6300,12 @@ components:
             minLength: 1
             type: string
           - type: 'null'
-          default: null
           title: To Agent
         note:
           anyOf:
           - minLength: 1
             type: string
           - type: 'null'
-          default: null
           title: Note
         max_tokens:
           anyOf:
@@ -6355,7 +6313,6 @@ components:
             minimum: 1
             type: integer
           - type: 'null'
-          default: null
           description: The budget for the context. The receiver's holds over the offer's.
           title: Max Tokens
       required:
@@ -6444,6 +6401,7 @@ components:
       - authority
       - created_at
       - revoked
+      - rate_limit
       - token
       title: IssuedKey
     Item:
@@ -6482,6 +6440,7 @@ components:
       - value
       - created_at
       - updated_at
+      - score
       title: Item
     ItemKey:
       additionalProperties: false
@@ -6492,7 +6451,6 @@ components:
             minLength: 1
             type: string
           - type: 'null'
-          default: null
           description: A new id is reserved for the key, and needs no REGISTER. Without it the key acts for itself.
           title: Agent Id
         authority:
@@ -6501,7 +6459,6 @@ components:
             minimum: 0
             type: integer
           - type: 'null'
-          default: null
           description: For this call, at most the key's. The default is the agent's, or without one the key's.
           title: Authority
         request_id:
@@ -6510,7 +6467,6 @@ components:
             minLength: 1
             type: string
           - type: 'null'
-          default: null
           description: A request that is sent again under the same id gets its first answer.
           title: Request Id
         namespace:
@@ -6589,6 +6545,7 @@ components:
       - authority
       - created_at
       - revoked
+      - rate_limit
       title: KeyInfo
     KeyList:
       properties:
@@ -6620,7 +6577,6 @@ components:
             pattern: ^\w[\w.-]*$
             type: string
           - type: 'null'
-          default: null
           description: Created if it is new. The default is `default`.
           title: Field
         rate_limit:
@@ -6629,7 +6585,6 @@ components:
             minimum: 1
             type: integer
           - type: 'null'
-          default: null
           description: Requests a minute, on each node. The default is no limit.
           title: Rate Limit
       required:
@@ -6669,7 +6624,6 @@ components:
             minLength: 1
             type: string
           - type: 'null'
-          default: null
           description: A new id is reserved for the key, and needs no REGISTER. Without it the key acts for itself.
           title: Agent Id
         authority:
@@ -6678,11 +6632,9 @@ components:
             minimum: 0
             type: integer
           - type: 'null'
-          default: null
           description: For this call, at most the key's. The default is the agent's, or without one the key's.
           title: Authority
         prefix:
-          default: []
           items:
             minLength: 1
             type: string
@@ -6695,7 +6647,6 @@ components:
               type: string
             type: array
           - type: 'null'
-          default: null
           description: The last of the page before.
           title: After
       title: ListNamespaces
@@ -6795,7 +6746,6 @@ components:
             $ref: '#/components/schemas/Relation'
           type: array
           title: Relations
-          default: []
         status:
           type: string
           enum:
@@ -6822,7 +6772,6 @@ components:
           - INTERNAL
           - SENSITIVE
           title: Classification
-          default: PUBLIC
         pattern_type:
           anyOf:
           - type: string
@@ -6832,7 +6781,7 @@ components:
         archived:
           type: boolean
           title: Archived
-          default: false
+          description: Left out, it is `false`.
       type: object
       required:
       - id
@@ -6841,8 +6790,10 @@ components:
       - content
       - intent
       - source
+      - relations
       - status
       - epoch
+      - classification
       title: MemoryUnit
       description: One piece of knowledge. Only its status ever changes.
     MergeAnswer:
@@ -6852,7 +6803,6 @@ components:
             $ref: '#/components/schemas/WriteWarning'
           type: array
           title: Warnings
-          default: []
         status:
           type: string
           enum:
@@ -6978,7 +6928,6 @@ components:
             minLength: 1
             type: string
           - type: 'null'
-          default: null
           description: A new id is reserved for the key, and needs no REGISTER. Without it the key acts for itself.
           title: Agent Id
         authority:
@@ -6987,7 +6936,6 @@ components:
             minimum: 0
             type: integer
           - type: 'null'
-          default: null
           description: For this call, at most the key's. The default is the agent's, or without one the key's.
           title: Authority
         request_id:
@@ -6996,7 +6944,6 @@ components:
             minLength: 1
             type: string
           - type: 'null'
-          default: null
           description: A request that is sent again under the same id gets its first answer.
           title: Request Id
         id:
@@ -7005,7 +6952,6 @@ components:
             minLength: 1
             type: string
           - type: 'null'
-          default: null
           title: Id
         key:
           anyOf:
@@ -7013,7 +6959,6 @@ components:
             minLength: 1
             type: string
           - type: 'null'
-          default: null
           title: Key
       title: Naming
       type: object
@@ -7052,13 +6997,11 @@ components:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
           title: Task Id
         replaced_by:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
           description: The unit that took the place of a superseded one.
           title: Replaced By
         cursor:
@@ -7086,7 +7029,6 @@ components:
             minLength: 1
             type: string
           - type: 'null'
-          default: null
           description: A new id is reserved for the key, and needs no REGISTER. Without it the key acts for itself.
           title: Agent Id
         authority:
@@ -7095,7 +7037,6 @@ components:
             minimum: 0
             type: integer
           - type: 'null'
-          default: null
           description: For this call, at most the key's. The default is the agent's, or without one the key's.
           title: Authority
         request_id:
@@ -7104,7 +7045,6 @@ components:
             minLength: 1
             type: string
           - type: 'null'
-          default: null
           description: A request that is sent again under the same id gets its first answer.
           title: Request Id
         id:
@@ -7139,7 +7079,6 @@ components:
             minLength: 1
             type: string
           - type: 'null'
-          default: null
           description: A new id is reserved for the key, and needs no REGISTER. Without it the key acts for itself.
           title: Agent Id
         authority:
@@ -7148,7 +7087,6 @@ components:
             minimum: 0
             type: integer
           - type: 'null'
-          default: null
           description: For this call, at most the key's. The default is the agent's, or without one the key's.
           title: Authority
         request_id:
@@ -7157,7 +7095,6 @@ components:
             minLength: 1
             type: string
           - type: 'null'
-          default: null
           description: A request that is sent again under the same id gets its first answer.
           title: Request Id
         classification:
@@ -7168,14 +7105,12 @@ components:
             - SENSITIVE
             type: string
           - type: 'null'
-          default: null
           title: Classification
         auto_classify:
-          default: true
           description: 'Whether a pattern that is given no class gets one from what it says, or is PUBLIC.
 
 
-            Promotion asks anew, unless the pattern was staged with a class or has been shared before.'
+            Promotion asks anew, unless the pattern was staged with a class or has been shared before. Left out, it is `true`.'
           title: Auto Classify
           type: boolean
         id:
@@ -7200,7 +7135,6 @@ components:
             minLength: 1
             type: string
           - type: 'null'
-          default: null
           description: Required by `authority` and `vote`. Where the strategy finds the winner, naming the other unit is refused.
           title: Winner Id
         synthesis:
@@ -7208,7 +7142,6 @@ components:
           - minLength: 1
             type: string
           - type: 'null'
-          default: null
           description: The content of the unit that replaces both. For the strategy `synthesis` alone.
           title: Synthesis
       required:
@@ -7222,7 +7155,6 @@ components:
             $ref: '#/components/schemas/WriteWarning'
           type: array
           title: Warnings
-          default: []
         id:
           type: string
           title: Id
@@ -7240,7 +7172,6 @@ components:
             minLength: 1
             type: string
           - type: 'null'
-          default: null
           description: A new id is reserved for the key, and needs no REGISTER. Without it the key acts for itself.
           title: Agent Id
         authority:
@@ -7249,7 +7180,6 @@ components:
             minimum: 0
             type: integer
           - type: 'null'
-          default: null
           description: For this call, at most the key's. The default is the agent's, or without one the key's.
           title: Authority
         request_id:
@@ -7258,7 +7188,6 @@ components:
             minLength: 1
             type: string
           - type: 'null'
-          default: null
           description: A request that is sent again under the same id gets its first answer.
           title: Request Id
         namespace:
@@ -7277,13 +7206,12 @@ components:
           title: Value
           type: object
         text:
-          default: ''
           description: What a query finds it by, and all that others are shown of the value. Without it, it is not ranked.
+            Left out, it is `""`.
           title: Text
           type: string
         shared:
-          default: false
-          description: Whether other agents are given its text, as a note.
+          description: Whether other agents are given its text, as a note. Left out, it is `false`.
           title: Shared
           type: boolean
       required:
@@ -7301,7 +7229,6 @@ components:
             minLength: 1
             type: string
           - type: 'null'
-          default: null
           description: A new id is reserved for the key, and needs no REGISTER. Without it the key acts for itself.
           title: Agent Id
         authority:
@@ -7310,7 +7237,6 @@ components:
             minimum: 0
             type: integer
           - type: 'null'
-          default: null
           description: For this call, at most the key's. The default is the agent's, or without one the key's.
           title: Authority
         request_id:
@@ -7319,7 +7245,6 @@ components:
             minLength: 1
             type: string
           - type: 'null'
-          default: null
           description: A request that is sent again under the same id gets its first answer.
           title: Request Id
         id:
@@ -7328,7 +7253,6 @@ components:
             minLength: 1
             type: string
           - type: 'null'
-          default: null
           title: Id
         key:
           anyOf:
@@ -7336,11 +7260,9 @@ components:
             minLength: 1
             type: string
           - type: 'null'
-          default: null
           title: Key
         check_permissions:
-          default: true
-          description: If false, the key's authority counts in place of the agent's.
+          description: If false, the key's authority counts in place of the agent's. Left out, it is `true`.
           title: Check Permissions
           type: boolean
       title: Recall
@@ -7362,12 +7284,10 @@ components:
             $ref: '#/components/schemas/WriteWarning'
           type: array
           title: Warnings
-          default: []
         status:
           type: string
           const: accepted
           title: Status
-          default: accepted
         memory_unit_id:
           type: string
           title: Memory Unit Id
@@ -7388,6 +7308,7 @@ components:
           description: Set when the search for conflicts goes on after this answer.
       type: object
       required:
+      - status
       - memory_unit_id
       - epoch
       - conflicts_detected
@@ -7467,7 +7388,6 @@ components:
             - committed
             type: string
           - type: 'null'
-          default: null
           description: By default a unit is committed if it has confidence, else a draft.
           title: Mode
         type:
@@ -7495,9 +7415,7 @@ components:
           anyOf:
           - $ref: '#/components/schemas/Confidence'
           - type: 'null'
-          default: null
         relations:
-          default: []
           items:
             $ref: '#/components/schemas/Relation'
           title: Relations
@@ -7507,17 +7425,16 @@ components:
           - format: date-time
             type: string
           - type: 'null'
-          default: null
           description: When the thing happened, in ISO 8601. No offset means UTC.
           title: Occurred At
         classification:
-          default: PUBLIC
           enum:
           - PUBLIC
           - INTERNAL
           - SENSITIVE
           title: Classification
           type: string
+          description: Left out, it is `"PUBLIC"`.
       required:
       - type
       - content
@@ -7531,12 +7448,10 @@ components:
             $ref: '#/components/schemas/WriteWarning'
           type: array
           title: Warnings
-          default: []
         status:
           type: string
           const: registered
           title: Status
-          default: registered
         agent:
           $ref: '#/components/schemas/AgentInfo'
         field_capabilities:
@@ -7552,6 +7467,7 @@ components:
           title: Epoch
       type: object
       required:
+      - status
       - agent
       - field_capabilities
       - epoch
@@ -7623,13 +7539,11 @@ components:
           title: Role
           type: string
         interests:
-          default: []
           items:
             type: string
           title: Interests
           type: array
         required_operations:
-          default: []
           description: The registration is refused unless the Field has all of these.
           items:
             maxLength: 256
@@ -7643,12 +7557,10 @@ components:
             minimum: 0
             type: integer
           - type: 'null'
-          default: null
           description: At most the key's. The default is the key's, capped at 6.
           title: Authority
         resume:
-          default: false
-          description: Take back an id that this key registered before.
+          description: Take back an id that this key registered before. Left out, it is `false`.
           title: Resume
           type: boolean
       required:
@@ -7698,7 +7610,6 @@ components:
             minLength: 1
             type: string
           - type: 'null'
-          default: null
           description: A new id is reserved for the key, and needs no REGISTER. Without it the key acts for itself.
           title: Agent Id
         authority:
@@ -7707,7 +7618,6 @@ components:
             minimum: 0
             type: integer
           - type: 'null'
-          default: null
           description: For this call, at most the key's. The default is the agent's, or without one the key's.
           title: Authority
         request_id:
@@ -7716,7 +7626,6 @@ components:
             minLength: 1
             type: string
           - type: 'null'
-          default: null
           description: A request that is sent again under the same id gets its first answer.
           title: Request Id
         classification:
@@ -7727,14 +7636,12 @@ components:
             - SENSITIVE
             type: string
           - type: 'null'
-          default: null
           title: Classification
         auto_classify:
-          default: true
           description: 'Whether a pattern that is given no class gets one from what it says, or is PUBLIC.
 
 
-            Promotion asks anew, unless the pattern was staged with a class or has been shared before.'
+            Promotion asks anew, unless the pattern was staged with a class or has been shared before. Left out, it is `true`.'
           title: Auto Classify
           type: boolean
         value:
@@ -7746,7 +7653,6 @@ components:
             minLength: 1
             type: string
           - type: 'null'
-          default: null
           description: The entry takes the place of its author's last one under this key.
           title: Key
         pattern_type:
@@ -7755,24 +7661,20 @@ components:
             minLength: 1
             type: string
           - type: 'null'
-          default: null
           title: Pattern Type
         name:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
           title: Name
         description:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
           title: Description
         metadata:
           additionalProperties:
             $ref: '#/components/schemas/JsonValue'
-          default: {}
           title: Metadata
           type: object
         confidence:
@@ -7781,12 +7683,10 @@ components:
             minimum: 0
             type: number
           - type: 'null'
-          default: null
           description: Where a pattern's starts. The default is 0.5, or 0.8 if it is promoted.
           title: Confidence
         promoted:
-          default: false
-          description: Skip staging.
+          description: Skip staging. Left out, it is `false`.
           title: Promoted
           type: boolean
         ttl_seconds:
@@ -7795,7 +7695,6 @@ components:
             maximum: 1000000000
             type: number
           - type: 'null'
-          default: null
           description: How long a pattern may stay staged. The default is for ever.
           title: Ttl Seconds
       required:
@@ -7821,7 +7720,6 @@ components:
           type: string
           const: ok
           title: Status
-          default: ok
         timeline:
           items:
             $ref: '#/components/schemas/ReplayEvent'
@@ -7840,6 +7738,7 @@ components:
           title: Total Events
       type: object
       required:
+      - status
       - timeline
       - summary
       - agents_involved
@@ -7885,14 +7784,12 @@ components:
           type: array
           title: Units
           description: The two sides, in an event of a conflict.
-          default: []
         relations:
           items:
             $ref: '#/components/schemas/Link'
           type: array
           title: Relations
           description: The unit's own, in `memory.recorded`.
-          default: []
       type: object
       required:
       - epoch
@@ -7974,8 +7871,8 @@ components:
           title: Target Id
           type: string
         depth:
-          default: detailed
-          description: '`summary` has no timeline. `detailed` goes one step from the target, and `full_trace` all the way.'
+          description: '`summary` has no timeline. `detailed` goes one step from the target, and `full_trace` all the way.
+            Left out, it is `"detailed"`.'
           enum:
           - summary
           - detailed
@@ -8020,7 +7917,7 @@ components:
         dismissed:
           type: boolean
           title: Dismissed
-          default: false
+          description: Left out, it is `false`.
       type: object
       required:
       - winner_id
@@ -8036,12 +7933,10 @@ components:
             $ref: '#/components/schemas/WriteWarning'
           type: array
           title: Warnings
-          default: []
         status:
           type: string
           const: retracted
           title: Status
-          default: retracted
         memory_unit_id:
           type: string
           title: Memory Unit Id
@@ -8055,6 +7950,7 @@ components:
           title: Conflicts Closed
       type: object
       required:
+      - status
       - memory_unit_id
       - epoch
       - conflicts_closed
@@ -8084,26 +7980,25 @@ components:
             $ref: '#/components/schemas/Removed'
           type: array
           title: Pii Removed
-          default: []
         credentials_masked:
           items:
             $ref: '#/components/schemas/Removed'
           type: array
           title: Credentials Masked
-          default: []
       type: object
       title: Sanitization
       description: What was taken out before the entry was stored.
+      required:
+      - pii_removed
+      - credentials_masked
     ScanCoverage:
       properties:
         units_scanned:
           type: integer
           title: Units Scanned
-          default: 0
         new_conflicts_found:
           type: integer
           title: New Conflicts Found
-          default: 0
         next_cursor:
           anyOf:
           - type: string
@@ -8112,6 +8007,9 @@ components:
           description: Set when a scan stopped at its limit. Scan again with it to go on to older units.
       type: object
       title: ScanCoverage
+      required:
+      - units_scanned
+      - new_conflicts_found
     Scope:
       additionalProperties: false
       description: Who is asking, and how much they can take.
@@ -8132,7 +8030,6 @@ components:
             minimum: 1
             type: integer
           - type: 'null'
-          default: null
           description: A cap on `record`, `conflicts` and `stale` as serialised.
           title: Max Tokens
         interests:
@@ -8141,14 +8038,12 @@ components:
               type: string
             type: array
           - type: 'null'
-          default: null
           description: The default is the agent's own.
           title: Interests
         active_task_id:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
           description: The default is the agent's current task.
           title: Active Task Id
         temporal_layers:
@@ -8161,7 +8056,6 @@ components:
               type: string
             type: array
           - type: 'null'
-          default: null
           description: '`future` is intentions and unanswered questions, `past` is units of finished tasks, `present` is the
             rest.'
           title: Temporal Layers
@@ -8171,7 +8065,6 @@ components:
             minimum: 0
             type: number
           - type: 'null'
-          default: null
           description: 'Scores are absolute: 0.6 means "likely needed" in any field. The default is 0.'
           title: Relevance Threshold
         recency_weight:
@@ -8180,7 +8073,6 @@ components:
             minimum: 0
             type: number
           - type: 'null'
-          default: null
           description: 0 ignores age, and 1 lets it dominate.
           title: Recency Weight
         since_epoch:
@@ -8189,17 +8081,16 @@ components:
             minimum: 0
             type: integer
           - type: 'null'
-          default: null
           description: Only units recorded after this epoch.
           title: Since Epoch
         include_own:
-          default: false
           title: Include Own
           type: boolean
+          description: Left out, it is `false`.
         include_archived:
-          default: false
           title: Include Archived
           type: boolean
+          description: Left out, it is `false`.
         types:
           anyOf:
           - items:
@@ -8218,7 +8109,6 @@ components:
               type: string
             type: array
           - type: 'null'
-          default: null
           title: Types
         as_of_epoch:
           anyOf:
@@ -8226,12 +8116,11 @@ components:
             minimum: 0
             type: integer
           - type: 'null'
-          default: null
           description: The field as it stood at this epoch, statuses included.
           title: As Of Epoch
         catch_up:
-          default: false
           description: Take the oldest units that pass the threshold, so that polling with the answer's epoch misses nothing.
+            Left out, it is `false`.
           title: Catch Up
           type: boolean
         empathy_level:
@@ -8240,7 +8129,6 @@ components:
             minimum: 1
             type: integer
           - type: 'null'
-          default: null
           description: How much is volunteered, from 1 to 5. The default is the agent's own, at first 3.
           title: Empathy Level
       required:
@@ -8257,7 +8145,6 @@ components:
             minLength: 1
             type: string
           - type: 'null'
-          default: null
           description: A new id is reserved for the key, and needs no REGISTER. Without it the key acts for itself.
           title: Agent Id
         authority:
@@ -8266,12 +8153,10 @@ components:
             minimum: 0
             type: integer
           - type: 'null'
-          default: null
           description: For this call, at most the key's. The default is the agent's, or without one the key's.
           title: Authority
         scope:
-          default: ''
-          description: Keeps one agent's sets of working values apart.
+          description: Keeps one agent's sets of working values apart. Left out, it is `""`.
           maxLength: 256
           title: Scope
           type: string
@@ -8298,12 +8183,10 @@ components:
           type: object
           title: Signals
           description: Each factor's share of the score.
-          default: {}
         repeats:
           type: integer
           title: Repeats
-          description: How many units said the very same. The newest stands for them all.
-          default: 1
+          description: How many units said the very same. The newest stands for them all. Left out, it is `1`.
         memory_unit:
           anyOf:
           - $ref: '#/components/schemas/MemoryUnit'
@@ -8314,6 +8197,7 @@ components:
       - relevance_score
       - relevance_reason
       - format
+      - signals
       - memory_unit
       title: ScopedUnit
     Search:
@@ -8325,7 +8209,6 @@ components:
             minLength: 1
             type: string
           - type: 'null'
-          default: null
           description: A new id is reserved for the key, and needs no REGISTER. Without it the key acts for itself.
           title: Agent Id
         authority:
@@ -8334,14 +8217,12 @@ components:
             minimum: 0
             type: integer
           - type: 'null'
-          default: null
           description: For this call, at most the key's. The default is the agent's, or without one the key's.
           title: Authority
         query:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
           description: Without it, the newest come first, and the list pages.
           title: Query
         kind:
@@ -8351,13 +8232,11 @@ components:
             - note
             type: string
           - type: 'null'
-          default: null
           title: Kind
         pattern_type:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
           title: Pattern Type
         classifications:
           anyOf:
@@ -8369,7 +8248,6 @@ components:
               type: string
             type: array
           - type: 'null'
-          default: null
           title: Classifications
         stages:
           anyOf:
@@ -8381,19 +8259,17 @@ components:
               type: string
             type: array
           - type: 'null'
-          default: null
           title: Stages
         limit:
-          default: 10
           maximum: 1000
           minimum: 1
           title: Limit
           type: integer
+          description: Left out, it is `10`.
         cursor:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
           title: Cursor
       title: Search
       type: object
@@ -8406,7 +8282,6 @@ components:
             minLength: 1
             type: string
           - type: 'null'
-          default: null
           description: A new id is reserved for the key, and needs no REGISTER. Without it the key acts for itself.
           title: Agent Id
         authority:
@@ -8415,11 +8290,9 @@ components:
             minimum: 0
             type: integer
           - type: 'null'
-          default: null
           description: For this call, at most the key's. The default is the agent's, or without one the key's.
           title: Authority
         prefix:
-          default: []
           description: The labels that a namespace must begin with.
           items:
             minLength: 1
@@ -8430,28 +8303,26 @@ components:
           anyOf:
           - type: string
           - type: 'null'
-          default: null
           description: It orders the items, and leaves none out. Without it, the last that was put comes first.
           title: Query
         filter:
           additionalProperties:
             $ref: '#/components/schemas/JsonValue'
-          default: {}
           description: What the value must hold under each key. `$eq`, `$ne`, `$gt`, `$gte`, `$lt` and `$lte` compare.
           title: Filter
           type: object
         limit:
-          default: 10
           maximum: 1000
           minimum: 1
           title: Limit
           type: integer
+          description: Left out, it is `10`.
         offset:
-          default: 0
           maximum: 9007199254740991
           minimum: 0
           title: Offset
           type: integer
+          description: Left out, it is `0`.
       title: SearchItems
       type: object
     SessionAnswer:
@@ -8461,12 +8332,10 @@ components:
             $ref: '#/components/schemas/WriteWarning'
           type: array
           title: Warnings
-          default: []
         status:
           type: string
           const: ok
           title: Status
-          default: ok
         session:
           $ref: '#/components/schemas/SessionInfo'
         epoch:
@@ -8474,6 +8343,7 @@ components:
           title: Epoch
       type: object
       required:
+      - status
       - session
       - epoch
       title: SessionAnswer
@@ -8614,7 +8484,6 @@ components:
             minLength: 1
             type: string
           - type: 'null'
-          default: null
           description: The default is the envelope's session. `create` makes up an id if there is neither.
           title: Id
         agent_id:
@@ -8623,7 +8492,6 @@ components:
             minLength: 1
             type: string
           - type: 'null'
-          default: null
           description: Whom to `admit`.
           title: Agent Id
         goal:
@@ -8631,13 +8499,11 @@ components:
           - minLength: 1
             type: string
           - type: 'null'
-          default: null
           title: Goal
         open:
           anyOf:
           - type: boolean
           - type: 'null'
-          default: null
           description: Whether any agent of the field may join, which is the default. Else its creator must `admit` them.
           title: Open
         role_visibility:
@@ -8663,14 +8529,12 @@ components:
               minLength: 1
             type: object
           - type: 'null'
-          default: null
           description: A member with one of these roles sees only those types, and its own units. Other roles see every type.
           title: Role Visibility
         inherit:
           anyOf:
           - type: boolean
           - type: 'null'
-          default: null
           description: Also see the units that are outside all sessions.
           title: Inherit
       required:
@@ -8684,7 +8548,6 @@ components:
             type: string
           type: array
           title: Superseded Units
-          default: []
         new_unit_id:
           anyOf:
           - type: string
@@ -8696,9 +8559,12 @@ components:
           type: array
           title: Notified Agents
           description: The units' authors.
-          default: []
       type: object
       title: SideEffects
+      required:
+      - superseded_units
+      - new_unit_id
+      - notified_agents
     Source:
       properties:
         agent_id:
@@ -8771,7 +8637,6 @@ components:
             minLength: 1
             type: string
           - type: 'null'
-          default: null
           description: A new id is reserved for the key, and needs no REGISTER. Without it the key acts for itself.
           title: Agent Id
         authority:
@@ -8780,12 +8645,10 @@ components:
             minimum: 0
             type: integer
           - type: 'null'
-          default: null
           description: For this call, at most the key's. The default is the agent's, or without one the key's.
           title: Authority
         scope:
-          default: ''
-          description: Keeps one agent's sets of working values apart.
+          description: Keeps one agent's sets of working values apart. Left out, it is `""`.
           maxLength: 256
           title: Scope
           type: string
@@ -8797,11 +8660,11 @@ components:
         value:
           $ref: '#/components/schemas/JsonValue'
         ttl_seconds:
-          default: 3600
           exclusiveMinimum: 0
           maximum: 1000000000
           title: Ttl Seconds
           type: number
+          description: Left out, it is `3600`.
       required:
       - key
       - value
@@ -8814,7 +8677,6 @@ components:
             $ref: '#/components/schemas/WriteWarning'
           type: array
           title: Warnings
-          default: []
         expires_at:
           type: string
           format: date-time
@@ -8829,7 +8691,6 @@ components:
           type: string
           const: ok
           title: Status
-          default: ok
         subscription_id:
           anyOf:
           - type: string
@@ -8855,6 +8716,8 @@ components:
           description: The answer to `list`.
       type: object
       title: SubscribeAnswer
+      required:
+      - status
     SubscribeMessage:
       additionalProperties: false
       properties:
@@ -8922,7 +8785,6 @@ components:
           anyOf:
           - $ref: '#/components/schemas/SubscriptionSpec'
           - type: 'null'
-          default: null
       required:
       - action
       title: SubscribePayload
@@ -8973,11 +8835,9 @@ components:
             minLength: 1
             type: string
           - type: 'null'
-          default: null
           description: Subscribing again under an id of your own changes that subscription and keeps its start.
           title: Id
         events:
-          default: []
           items:
             enum:
             - memory.recorded
@@ -9009,7 +8869,6 @@ components:
             minimum: 0
             type: number
           - type: 'null'
-          default: null
           description: Events addressed to the agent pass whatever their score.
           title: Min Relevance
         debounce_ms:
@@ -9018,7 +8877,6 @@ components:
             minimum: 0
             type: integer
           - type: 'null'
-          default: null
           description: Hold each event this long, and drop it if another about the same entity follows.
           title: Debounce Ms
       title: SubscriptionSpec
@@ -9082,6 +8940,9 @@ components:
       - assignee
       - created_by
       - depends_on
+      - result
+      - lease_seconds
+      - lease_expires_at
       title: Task
     Ticket:
       properties:
@@ -9134,7 +8995,6 @@ components:
             minLength: 1
             type: string
           - type: 'null'
-          default: null
           description: A new id is reserved for the key, and needs no REGISTER. Without it the key acts for itself.
           title: Agent Id
         authority:
@@ -9143,12 +9003,10 @@ components:
             minimum: 0
             type: integer
           - type: 'null'
-          default: null
           description: For this call, at most the key's. The default is the agent's, or without one the key's.
           title: Authority
         scope:
-          default: ''
-          description: Keeps one agent's sets of working values apart.
+          description: Keeps one agent's sets of working values apart. Left out, it is `""`.
           maxLength: 256
           title: Scope
           type: string
@@ -9188,6 +9046,8 @@ components:
       type: object
       required:
       - found
+      - value
+      - expires_at
       title: WorkingValue
     WriteWarning:
       properties:

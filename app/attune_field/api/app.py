@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 
 from attune_field.api import console, envelopes, health, keys, mcp, memory, metrics, reads, streams
 from attune_field.api.answers import LastResort, refuse
-from attune_field.api.description import SCHEMAS
+from attune_field.api.description import SCHEMAS, state_presence
 from attune_field.api.examples import EXAMPLES
 from attune_field.api.gate import Gate
 from attune_field.api.observer import Observer
@@ -60,6 +60,7 @@ def openapi() -> dict[str, Any]:
     )
     components = description["components"]
     components["schemas"] = dict(sorted((declared["$defs"] | components["schemas"]).items()))
+    state_presence(components["schemas"])
     components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
     _add_examples(description)
     return description

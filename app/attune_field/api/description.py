@@ -3,7 +3,9 @@
 Bodies are parsed by hand, to answer with the protocol's own errors. So their schemas are declared here.
 """
 
+import json
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any, Literal
 
 from pydantic import BaseModel, create_model
@@ -17,6 +19,7 @@ from attune_protocol.errors import AttuneError, ErrorBody
 from attune_protocol.merge import Dismissal
 from attune_protocol.subscriptions import Notification, Progress
 from attune_protocol.units import Retraction
+from attune_protocol.wire import Answer
 
 MESSAGES: dict[str, type[BaseModel]] = {
     operation.name: create_model(
@@ -71,6 +74,31 @@ def described(
     if body:
         extra["requestBody"] = {"required": True, "content": {"application/json": {"schema": reference(body)}}}
     return {"operation_id": name, "responses": dict(sorted(responses.items())), "openapi_extra": extra}
+
+
+def state_presence(schemas: dict[str, Any]) -> None:
+    """Let `required` alone say whether a key is there, and give defaults in words.
+
+    Generators read `default` as "always there". That would force every optional key into a request, and promise keys
+    that an answer leaves out.
+    """
+    answers = {(model.__name__, *model.model_fields): model for model in _subclasses(Answer)}
+    for name, schema in schemas.items():
+        keys = schema.get("properties", {})
+        if answer := answers.get((name, *keys)):
+            schema["required"] = [key for key, field in answer.model_fields.items() if field.exclude_if is None]
+        for key, shape in keys.items():
+            default = shape.pop("default", None)
+            if default not in (None, [], {}) and key not in schema.get("required", ()):
+                shape["description"] = (
+                    f"{shape.get('description', '')} Left out, it is `{json.dumps(default)}`.".strip()
+                )
+
+
+def _subclasses(model: type[BaseModel]) -> Iterator[type[BaseModel]]:
+    for subclass in model.__subclasses__():
+        yield subclass
+        yield from _subclasses(subclass)
 
 
 def _refusals(kinds: tuple[type[AttuneError], ...]) -> dict[int, Any]:

@@ -66,6 +66,9 @@ _TASK: dict[str, Any] = {
     "assignee": "sre",
     "created_by": "sre",
     "depends_on": [],
+    "result": None,
+    "lease_seconds": None,
+    "lease_expires_at": None,
 }
 _OFFER = {
     "task_id": "fix-pool",
