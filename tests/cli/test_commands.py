@@ -43,6 +43,7 @@ def test_acting_as_an_agent_leaves_it_as_it_was(tenant):
 
 def test_a_failure_is_one_line(tenant):
     assert "INVALID_CONFIDENCE" in failure("record", "A", "--purpose", "B", "--confidence", 7, "--reasoning", "C")
+    assert "needs --reasoning" in failure("record", "A", "--purpose", "B", "--confidence", 0.7)
     assert "not UTF-8" in failure("record", "--purpose", "B", stdin=b"\xff")
     assert "TYPE:UNIT_ID" in failure("record", "A", "--purpose", "B", "--relation", "supports")
     assert "UNAUTHENTICATED" in failure("status", "--token", "wrong")

@@ -31,6 +31,8 @@ def record(
     as_json: AsJson = False,
 ) -> None:
     """Record a unit, and print its id."""
+    if confidence is not None and not reasoning:
+        fail("--confidence needs --reasoning. Without either, the unit is a draft")
     relations = [_relation(each) for each in relation or []]
     grounds = {"score": confidence, "reasoning": reasoning, "evidence": evidence or []}
     text = _standard_input() if content == "-" else content
