@@ -14,7 +14,7 @@ NOT_RUN = {
     r"claude mcp add ": "It needs that host.",
     r'attune conformance .* --restart "systemctl ': "It needs systemd. tests/conformance restarts a Field otherwise.",
 }
-"""test_names.py checks the flags, targets and files of these commands."""
+"""test_names.py checks the flags of our own programs in these commands, and their make targets and files."""
 
 UNTIL_CTRL_C = {r"attune watch\b": "Watching."}
 """Commands that do not end by themselves, and what each prints once it is under way."""

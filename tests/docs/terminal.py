@@ -95,10 +95,10 @@ class Terminal:
             assert _interrupt(server) == 0, (self.folder / "server.log").read_text()
 
     def _confined(self, text):
+        rest = text.replace(self.url, "OURS")
         for theirs, ours in self.stand_ins.items():
-            text = text.replace(theirs, str(ours))
-        own = (str(self.folder), *map(str, self.stand_ins.values()))
-        foreign = [address for address in _ADDRESS.findall(text) if not address.startswith(own)]
+            text, rest = text.replace(theirs, str(ours)), rest.replace(theirs, "OURS")
+        foreign = _ADDRESS.findall(rest)
         assert not foreign, f"give the terminal a stand-in for {foreign}, in: {text}"
         return text
 
