@@ -54,6 +54,15 @@ def test_a_search_goes_by_meaning_and_finds_nothing_purged(console, field, pair)
     assert found(console, query="lorry") == []
 
 
+def test_a_search_finds_a_rare_status_among_many_better_matches(sqlite_node):
+    field = sqlite_node.new_field()
+    writer = field.register("writer")
+    withdrawn = writer.record("Nobody could say, in the end, what had become of the missing crate of pears.")
+    ok(writer.retract(withdrawn))
+    writer.record_all([finding(f"Crate {n}.", confidence=None) for n in range(400)])
+    assert found(Console(field), query="crate", status="retracted") == [withdrawn]
+
+
 def test_a_console_sees_its_own_field_alone(console, node):
     theirs = node.new_field().register("stranger").record()
     assert found(console) == []

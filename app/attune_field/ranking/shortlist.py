@@ -25,11 +25,11 @@ def shortlist(matcher: Matcher, rows: Rows, best: int) -> Rows:
         return rows
     view, count = matcher.view, max(_LEAST, 2 * best)
     asked = view.mask_of(rows)
-    seeds = _best_matches(matcher, view.live, count)
+    seeds = best_matches(matcher, view.live, count)
     around = neighbours_of(view, seeds)
     found = [seeds, around[around != NO_ROW], view.space.links.ties(view.mask_of(seeds), asked).far, rows[-best:]]
     for among in narrower(matcher.need, view, asked):
-        found.append(_best_matches(matcher, among, count))
+        found.append(best_matches(matcher, among, count))
     return np.flatnonzero(view.mask_of(np.concatenate([*found, rules(matcher.need, view, asked)[-_LEAST:]])) & asked)
 
 
@@ -55,7 +55,7 @@ def rules(need: Need, view: View, asked: Mask) -> Rows:
     return np.flatnonzero(found & asked)
 
 
-def _best_matches(matcher: Matcher, among: Mask, count: int) -> Rows:
+def best_matches(matcher: Matcher, among: Mask, count: int) -> Rows:
     if np.count_nonzero(among) <= count * _BY_MEANING:
         rough = np.flatnonzero(among)
     else:

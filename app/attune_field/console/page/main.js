@@ -63,10 +63,12 @@ async function follow(signal) {
       continue;
     }
     shell.beat(pulse);
+    const began = performance.now();
     if (!current) await open();
     else if (pulse.head !== head && !shell.isPaused) await current.refresh(pulse);
     head = pulse.head;
-    await sleep(BETWEEN_BEATS_MS);
+    // A view that is costly to load is loaded less often, so that it takes little of a busy Field's time.
+    await sleep(Math.max(BETWEEN_BEATS_MS, 4 * (performance.now() - began)));
   }
 }
 

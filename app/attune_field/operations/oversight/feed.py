@@ -2,25 +2,27 @@
 
 from typing import Annotated
 
-import numpy as np
 from pydantic import Field
 
+from attune_field.index.column import Mask
 from attune_field.labels import Label
 from attune_field.operations.access import Caller
 from attune_field.operations.gathering import gather_rivals
 from attune_field.operations.oversight.sight import OVERSEER, shown
 from attune_field.operations.paging import position_in
 from attune_field.ranking.asking import likeness
+from attune_field.ranking.match import Matcher
 from attune_field.ranking.need import Need
+from attune_field.ranking.shortlist import best_matches
 from attune_field.ranking.view import View
 from attune_field.store import units
 from attune_field.store.units import NO_EMBEDDER, StoredUnit
-from attune_protocol.units import UnitPage, UnitStatus, UnitType
+from attune_protocol.units import RETIRED, UnitPage, UnitStatus, UnitType
 from attune_protocol.wire import Name, Payload
 
 _PAGE = 50
-_SEARCHED = 500
-"""How many of the best matches are looked through for the status that is wanted."""
+_SEARCHED = 300
+"""How many of a space's nearest units are scored."""
 
 
 class Sift(Payload):
@@ -62,10 +64,20 @@ async def _matches(caller: Caller, sift: Sift) -> list[StoredUnit]:
     await index.catch_up(index.mark)
     scores: dict[str, float] = {}
     for space in spaces:
-        view = View(space, OVERSEER.sees, index.mark.epoch)
-        unpurged = space.retired_at.values > 0
-        rows, likenesses = likeness(need, view, space.where(sift.admits) & space.resident.values & unpurged)
-        scores |= {space.ids[rows[place]]: likenesses[place] for place in np.argsort(likenesses)[-_SEARCHED:]}
+        view = View(space, OVERSEER.sees, index.mark.epoch, archived=True)
+        among = space.where(sift.admits) & space.resident.values & _may_be(view, sift.status)
+        rows, likenesses = likeness(need, view, view.mask_of(best_matches(Matcher(need, view), among, _SEARCHED)))
+        scores |= {space.ids[row]: score for row, score in zip(rows, likenesses, strict=True)}
     best = sorted(scores, key=scores.__getitem__, reverse=True)[: _SEARCHED if sift.status else _PAGE]
     found = await units.by_ids(caller.db, best)
     return [found[each] for each in best if each in found]
+
+
+def _may_be(view: View, status: UnitStatus | None) -> Mask:
+    """As near as the index can tell. A purged unit counts as retired at epoch 0."""
+    space = view.space
+    unpurged: Mask = space.retired_at.values > 0
+    if status in RETIRED:
+        return unpurged & ~view.live
+    marks = {"contested": space.ever_contested.values, "draft": space.draft.values}
+    return view.live & marks.get(status, True) if status else unpurged
