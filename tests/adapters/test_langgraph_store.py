@@ -215,5 +215,4 @@ async def test_either_kind_of_agent_serves_both_kinds_of_call(store, node, field
             assert store.get(ALICE, "k") is None
         with pytest.raises(RuntimeError, match="use the async form"):
             other.get(ALICE, "k")
-        with pytest.raises(RuntimeError, match="inside its event loop"):
-            await asyncio.to_thread(AttuneStore, agent)
+        assert await asyncio.to_thread(lambda: AttuneStore(agent).list_namespaces()) == []

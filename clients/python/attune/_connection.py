@@ -1,5 +1,6 @@
 """What a field and its agents share, for as long as the `async with` block lasts."""
 
+import asyncio
 from dataclasses import dataclass, field
 
 from attune._leases import Leases
@@ -14,6 +15,7 @@ class Connection:
     opener: Opener
     reading: set[Stream] = field(default_factory=set)
     leases: Leases = field(default_factory=Leases)
+    loop: asyncio.AbstractEventLoop = field(default_factory=asyncio.get_running_loop)
 
     async def close(self) -> None:
         await self.leases.close()

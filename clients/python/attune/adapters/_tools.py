@@ -1,14 +1,14 @@
 """RECORD and ATTUNE as tools, for any framework to wrap."""
 
-import asyncio
-from collections.abc import Callable, Coroutine, Sequence
-from contextlib import suppress
-from typing import Any, TypeVar, get_args
+from collections.abc import Sequence
+from functools import partial
+from typing import TypeVar, get_args
 
 from attune import sync
 from attune._agent import DEFAULT_MAX_UNITS, Agent, Data
 from attune._link import given
 from attune.adapters._arguments import Arguments, Attune, Record
+from attune.adapters._bridge import Bridge
 from attune.adapters._replies import receipt, reworded
 from attune_protocol.attunement import Scope
 from attune_protocol.errors import AttuneError, Forbidden, InvalidPayload, TooLarge, UnitNotFound
@@ -33,24 +33,18 @@ class Tools:
     """The programmer's settings are checked here, so that a mistake in them is never put to the model."""
 
     def __init__(self, agent: Agent | sync.Agent, scope: Scope | Data | None, classification: Classification) -> None:
-        if not isinstance(agent, Agent | sync.Agent):
-            kind = f"{type(agent).__module__}.{type(agent).__qualname__}"
-            raise TypeError(f"agent: must be what Field.register() gives, and not a {kind}")
+        self._bridge = Bridge(agent)
         if classification not in get_args(Classification):
             raise InvalidPayload("classification: must be 'PUBLIC', 'INTERNAL' or 'SENSITIVE'")
         chosen = scope.model_dump(exclude_unset=True) if isinstance(scope, Scope) else dict(scope or {})
         self._scope = parse(Scope, {"role": agent.info.role, **_SCOPE, **chosen})
         self._classification = classification
-        self._agent = agent
-        self._home: asyncio.AbstractEventLoop | None = None
-        with suppress(RuntimeError):
-            self._home = asyncio.get_running_loop()
 
     async def attune(self, asked: Attune) -> str:
-        return await self._on_the_agents_loop(self._attune, asked)
+        return await self._bridge.run(partial(self._attune, self._bridge.agent, asked))
 
     async def record(self, asked: Record) -> str:
-        return await self._on_the_agents_loop(self._record, asked)
+        return await self._bridge.run(partial(self._record, self._bridge.agent, asked))
 
     async def _attune(self, agent: Agent, asked: Attune) -> str:
         try:
@@ -79,12 +73,3 @@ class Tools:
                 raise Mendable(error, advice="Name that unit in contradicts, and not in supersedes.") from error
             raise
         return await receipt(agent, answer, relations)
-
-    async def _on_the_agents_loop(self, work: Callable[[Agent, A], Coroutine[Any, Any, str]], asked: A) -> str:
-        """An agent's connections belong to one event loop, and a framework's `run_sync` calls tools from another."""
-        agent, home = self._agent, self._home
-        if isinstance(agent, sync.Agent):
-            return await asyncio.wrap_future(agent._portal.start_task_soon(work, agent._original, asked))
-        if home and home.is_running() and home is not asyncio.get_running_loop():
-            return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work(agent, asked), home))
-        return await work(agent, asked)

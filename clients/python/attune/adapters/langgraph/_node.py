@@ -17,7 +17,7 @@ from langgraph.graph import MessagesState
 
 from attune import sync
 from attune._agent import Agent
-from attune.adapters.langgraph._bridge import Bridge, Call
+from attune.adapters._bridge import Bridge, Call
 from attune_protocol.attunement import Scope
 from attune_protocol.validation import parse
 

@@ -24,7 +24,7 @@ from attune import sync
 from attune._agent import Agent
 from attune._link import A
 from attune._membership import new_id
-from attune.adapters.langgraph._bridge import Bridge
+from attune.adapters._bridge import Bridge
 from attune.adapters.langgraph._text import as_json, text_of
 from attune_protocol.items import GotItem, Items, Namespaces, PutAnswer
 from attune_protocol.memory import ForgetAnswer

@@ -1,4 +1,4 @@
-"""A graph runs blocking and async code side by side, so either kind of agent has to serve both."""
+"""A framework runs blocking and async code side by side, so either kind of agent has to serve both."""
 
 import asyncio
 from collections.abc import Callable, Coroutine
@@ -15,14 +15,11 @@ class Bridge:
     """Runs each call on the event loop that the agent's connection belongs to."""
 
     def __init__(self, agent: Agent | sync.Agent) -> None:
-        if isinstance(agent, sync.Agent):
-            self.agent, self._loop = agent._original, agent._portal.call(asyncio.get_running_loop)
-        elif not isinstance(agent, Agent):
-            raise TypeError(f"agent: must be what Field.register gives, not {type(agent).__name__}")
-        elif loop := _running_loop():
-            self.agent, self._loop = agent, loop
-        else:
-            raise RuntimeError("an async agent must be passed from inside its event loop")
+        if not isinstance(agent, Agent | sync.Agent):
+            kind = f"{type(agent).__module__}.{type(agent).__qualname__}"
+            raise TypeError(f"agent: must be what Field.register() gives, and not a {kind}")
+        self.agent = agent._original if isinstance(agent, sync.Agent) else agent
+        self._loop = self.agent._connection.loop
 
     def wait(self, call: Call[R]) -> R:
         if _running_loop() is self._loop:
