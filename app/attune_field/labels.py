@@ -37,3 +37,8 @@ class Label(NamedTuple):
 def highest_class(classes: Iterable[Classification]) -> Classification:
     """What is derived from units takes this of theirs."""
     return max(classes, key=get_args(Classification).index)
+
+
+def session_of(labels: Iterable[Label]) -> str | None:
+    """Units that are seen together are in one session at most, and the others outside it."""
+    return next((each.session_id for each in labels if each.session_id), None)

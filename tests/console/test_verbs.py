@@ -6,6 +6,7 @@ import pytest
 
 from tests.console.tab import Console, dispute, resting_on
 from tests.support.client import finding, given, ok, refused
+from tests.support.field import FieldProcess
 
 SECRET = "The merger with the Lyon depot closes in March."
 
@@ -48,7 +49,7 @@ def test_each_filter_narrows_the_feed_and_a_search(console, field, pair, query):
 
 def test_a_search_goes_by_meaning_and_finds_nothing_purged(console, field, pair):
     wanted, _ = pair[0].record("The lorry broke down on the motorway."), pair[0].record("Lunch is at noon.")
-    assert found(console, query="truck engine failure") == [wanted]
+    assert found(console, query="truck engine failure") == found(console, query=f" {wanted} ") == [wanted]
     human = field.register("human", authority=10)
     ok(human.send("COMPACT", {"strategy": "purge", "filter": {"unit_ids": [wanted]}}))
     assert found(console, query="lorry") == []
@@ -85,20 +86,62 @@ def test_sensitive_text_is_withheld_until_it_is_asked_for_and_that_is_audited(co
     unit, _, conflict = dispute(one, other, SECRET, SECRET.replace("March", "June"), **secret)
     pattern = {"agent_id": "one", "value": SECRET, "name": SECRET, "pattern_type": "x", "classification": "SENSITIVE"}
     ok(field.post("/v1/memory/remember", pattern))
+    ok(one.merge(conflict, "human_escalation", rationale=SECRET))
     trail = console("trail")["accesses"]
 
-    scope = {"role": "analyst", "max_units": 5}
     looks = [console(verb) for verb in ("feed", "inbox", "patterns")]
     looks += [console("case", conflict_id=conflict), console("trace", unit_id=unit)]
-    looks += [console("preview", agent_id="other", scope=scope)]
     assert all("SENSITIVE" in str(each) and "merger" not in str(each) for each in looks)
     assert found(console, query="merger") == []
     assert console("trail")["accesses"] == trail
 
     assert console("reveal", unit_id=unit)["content"] == SECRET
-    assert console("case", conflict_id=conflict, reveal=True)["sides"][0]["unit"]["content"] == SECRET
+    case = console("case", conflict_id=conflict, reveal=True)
+    assert case["sides"][0]["unit"]["content"] == case["conflict"]["escalation"] == SECRET
     added = console("trail")["accesses"][: -len(trail)]
     assert [(each["action"], each["key_id"]) for each in added] == [("read", field.key_id)] * 3
+
+
+def test_ranking_a_sensitive_unit_is_audited_as_a_search(console, field):
+    unit = field.register("writer").record(SECRET, classification="SENSITIVE")
+    field.register("cleared", authority=8)
+    scope = {"role": "analyst", "max_units": 5}
+    assert console("preview", scope=scope, context_hint="merger")["ranking"] == []
+    (ranked,) = console("preview", agent_id="cleared", scope=scope, context_hint="merger")["ranking"]
+    assert ranked["unit"]["content"] == ""
+    assert [(each["action"], each["unit_id"]) for each in console("trail")["accesses"]] == [
+        ("search", unit),
+        ("write", unit),
+    ]
+
+
+def test_a_conflict_that_can_never_be_settled_does_not_wait(console, field):
+    one, other = (field.register(each, session="over") for each in ("one", "other"))
+    conflict = dispute(one, other)[2]
+    assert console("pulse")["conflicts"] == 1
+    ok(one.manage("end"))
+    assert (console("pulse")["conflicts"], console("inbox")["waiting"]) == (0, [])
+    assert console("case", conflict_id=conflict)["session_status"] == "ended"
+
+
+def test_a_chain_takes_in_a_dispute_from_a_session(console, pair):
+    ok(pair[1].manage("create", "heir", inherit=True))
+    outside, inside, _ = dispute(pair[0], pair[1].within("heir"))
+    assert console("trace", unit_id=outside)["units"].keys() == {outside, inside}
+
+
+def test_of_a_chain_that_is_too_long_one_step_is_given(tmp_path):
+    with FieldProcess(tmp_path, env={"ATTUNE_MAX_REPLAY": 4}) as node:
+        writer, made = node.operator.register("writer"), []
+        for n in range(6):
+            made.append(writer.record(f"Crate {n} has arrived.", relations=resting_on(*made[-1:])))
+        trace = Console(node.operator)("trace", unit_id=made[-1])
+    assert (trace["is_whole"], trace["units"].keys()) == (False, set(made[-2:]))
+
+
+def test_a_ruling_has_to_say_what_holds(console, pair):
+    conflict = dispute(*pair)[2]
+    refused(console.send("rule", conflict_id=conflict, rationale="Hm"), 422, "INVALID_PAYLOAD")
 
 
 def test_the_inbox_puts_escalations_first(console, pair):

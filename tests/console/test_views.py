@@ -1,10 +1,13 @@
 """Each view, used in a browser."""
 
 import re
+from typing import get_args
 
 import pytest
 from playwright.sync_api import expect
 
+from attune_protocol.audit import Action
+from attune_protocol.units import UnitStatus, UnitType
 from tests.console.tab import dispute, resting_on
 from tests.support.client import finding, given, ok
 
@@ -23,16 +26,17 @@ def test_units_arrive_in_the_feed_unless_it_is_paused(tab, pair):
     first = pair[0].record("The first crate is in.")
     expect(tab.contents).to_have_text(["The first crate is in."])
     tab.contents.first.focus()
-    pair[1].record("Lunch is at noon.")
+    second = pair[1].record("Lunch is at noon.")
     expect(tab.contents).to_have_text(["Lunch is at noon.", "The first crate is in."])
     expect(tab.contents.last).to_be_focused()
 
     tab.press("Live")
-    epoch = ok(pair[0].retract(first))["epoch"]
-    expect(tab.page.locator(".clock")).to_contain_text(f"epoch {epoch}")
+    for unit_id in first, second:  # The second pulse is not asked for until the first has been dealt with.
+        epoch = ok(pair[0].retract(unit_id))["epoch"]
+        expect(tab.page.locator(".clock")).to_contain_text(f"epoch {epoch}")
     expect(tab.main.locator(".chip")).to_have_count(0)
     tab.press("Paused")
-    expect(tab.main.locator(".chip")).to_have_text("retracted")
+    expect(tab.main.locator(".chip")).to_have_text(["retracted"] * 2)
 
 
 def test_the_feed_is_searched_and_filtered_and_a_reload_keeps_that(tab, team, pair):
@@ -65,6 +69,23 @@ def test_older_units_are_a_page_away(tab, pair):
     pair[0].record_all([finding(f"Crate {n} has arrived.") for n in range(52)])
     tab.main.get_by_role("link", name="Older").click()
     expect(tab.contents).to_have_text(["Crate 1 has arrived.", "Crate 0 has arrived."])
+
+
+def test_new_units_wait_while_older_ones_are_being_read(tab, pair):
+    pair[0].record_all([finding(f"Crate {n} has arrived.") for n in range(50)])
+    expect(tab.contents).to_have_count(50)
+    tab.contents.last.focus()
+    pair[0].record("Lunch is at noon.")
+    expect(tab.main.get_by_role("button", name="Show the new units")).to_be_visible()
+    expect(tab.main.get_by_text("Crate 0 has arrived.")).to_be_focused()
+    tab.press("Show the new units")
+    expect(tab.contents.first).to_have_text("Lunch is at noon.")
+
+
+def test_the_filters_offer_all_that_the_protocol_has(tab):
+    for view, name, kind in ("feed", "type", UnitType), ("feed", "status", UnitStatus), ("audit", "action", Action):
+        options = tab.go(view).locator(f"[name={name}] option").all()
+        assert {each.get_attribute("value") for each in options} == {"", *get_args(kind)}
 
 
 def test_a_conflict_is_shown_side_by_side(tab, team, pair):
@@ -102,15 +123,52 @@ def test_an_escalation_is_settled_in_one_step(tab, team, pair, choice, statuses)
     assert made == ["It opens at 6 am, and at 9 on Sundays."] * (choice == "Synthesise")
 
 
-def test_news_spares_what_is_being_typed_until_another_settles_the_conflict(tab, pair):
-    conflict = dispute(*pair)[2]
-    tab.go("conflicts")
+def test_an_open_case_follows_the_field_and_spares_what_is_being_typed(tab, team, pair):
+    earlier, _, conflict = dispute(*pair)
+    tab.go("conflicts").get_by_label("Keep B").check()
     tab.field("rationale").fill("Half a thought")
-    dispute(*pair, "Invoices are signed by finance.", "Invoices are never signed.")
-    expect(tab.main.locator(".waiting li")).to_have_count(2)
+    team.register("planner").record("Drivers start early.", relations=resting_on(earlier))
+    ok(pair[1].merge(conflict, "vote", winner_id=earlier))
+    ok(pair[0].merge(conflict, "human_escalation", rationale="We are stuck"))
+    expect(tab.main.locator(".case")).to_contain_text(
+        re.compile("We are stuck.*Voted for byother.*Drivers start early")
+    )
+    expect(tab.field("rationale")).to_be_focused()
+
+    tab.main.get_by_role("link", name="Drivers start early.").click()
+    expect(tab.heading).to_have_text("The chain behind a unit")
+    tab.page.go_back()
     expect(tab.field("rationale")).to_have_value("Half a thought")
-    ok(pair[0].merge(conflict, "last_write_wins"))
+    expect(tab.main.get_by_label("Keep B")).to_be_checked()
+    ok(team.register("human", authority=10).merge(conflict, "last_write_wins"))
     expect(tab.main).to_contain_text("Settled by last write wins: B holds")
+
+
+def test_settling_leads_to_the_next_conflict(tab, pair):
+    for thing in "depot", "canteen", "museum":
+        dispute(*pair, f"Yes, says the {thing}.", f"No, says the {thing}.")
+    entries = tab.go("conflicts").locator(".waiting a")
+    expect(entries).to_have_count(len(ok(pair[0].get("/v1/conflicts"))["conflicts"]))
+    following = entries.nth(2).get_attribute("href")
+    entries.first.press("ArrowDown")
+    tab.page.keyboard.press("Enter")
+    expect(entries.nth(1)).to_have_attribute("aria-current", "true")
+    tab.main.get_by_label("Dismiss").check()
+    tab.field("rationale").fill("Both hold")
+    tab.press("Settle")
+    expect(tab.main.locator(".waiting [aria-current]")).to_have_attribute("href", following)
+
+
+def test_a_sensitive_case_stays_revealed_and_is_audited_once(tab, team, pair):
+    one, other = (team.register(each, authority=8) for each in ("cleared", "trusted"))
+    conflict = dispute(one, other, classification="SENSITIVE")[2]
+    tab.go("conflicts")
+    tab.press("Reveal")
+    expect(tab.main.locator("mark")).to_have_text(["6 am", "9 am"])
+    ok(one.merge(conflict, "human_escalation"))
+    expect(tab.main.locator(".case")).to_contain_text("Escalated")
+    expect(tab.main.locator("mark")).to_have_text(["6 am", "9 am"])
+    assert len(ok(team.get("/v1/audit", action="read"))["accesses"]) == 2
 
 
 def test_a_refusal_is_shown_and_loses_nothing(tab, team):
@@ -188,6 +246,19 @@ def test_no_two_nodes_of_a_tangled_chain_overlap(tab, pair):
     ]
 
 
+def test_a_long_chain_is_drawn_in_part_and_a_purge_takes_it_off_the_screen(tab, team, pair):
+    made = []
+    for n in range(35):
+        made.append(pair[0].record(f"Crate {n} has arrived.", relations=resting_on(*made[-1:])))
+    pair[1].attune()
+    last = pair[1].record("All is in.", relations=resting_on(made[-1]))
+    expect(tab.go(f"chain/{last}").locator(".node")).to_have_count(30)
+    expect(tab.main).to_contain_text("the nearest part of a long chain")
+    expect(tab.main.locator(".mention")).to_have_count(10)
+    ok(team.register("human", authority=10).send("COMPACT", {"strategy": "purge", "filter": {"unit_ids": [last]}}))
+    expect(tab.main).not_to_contain_text("All is in.")
+
+
 def test_tasks_move_across_the_board(tab, pair):
     expect(tab.go("tasks")).to_contain_text("No tasks")
     ok(pair[0].task("create", "count", title="Count the crates"))
@@ -215,6 +286,7 @@ def test_a_directive_reaches_its_session_and_is_withdrawn(tab, team, pair):
     tab.press("Give the directive")
     expect(tab.contents).to_have_text(["Sign nothing before Monday."])
     expect(tab.field("content")).to_be_empty()
+    expect(tab.field("session_id")).to_have_value("deal")
     (unit,) = [each["memory_unit"] for each in member.attune()["record"]]
     assert (unit["type"], given(pair[0].attune())) == ("human_directive", [])
 
@@ -241,19 +313,23 @@ def test_the_operator_issues_rotates_and_revokes_a_key(new_tab, sqlite_node, tea
     tab.field("name").fill("Night shift")
     tab.field("field").fill(team.field)
     tab.press("Issue a key")
-    token, row = tab.main.locator(".command"), tab.main.get_by_role("row").filter(has_text="Night shift")
+    dialog, row = tab.page.get_by_role("dialog"), tab.main.get_by_role("row").filter(has_text="Night shift")
 
     def works(secret):
         return sqlite_node.client(secret).get("/v1/field/status").is_success
 
+    def token():
+        shown = dialog.locator(".command").inner_text()
+        tab.press("Done")
+        return shown
+
     def confirm(deed):
         row.get_by_role("button", name=deed).click()
-        tab.page.get_by_role("dialog").get_by_role("button", name=deed).click()
-        expect(tab.page.get_by_role("dialog")).to_have_count(0)
+        dialog.get_by_role("button", name=deed).click()
 
-    assert works(first := token.inner_text())
+    assert works(first := token())
     confirm("Rotate")
-    assert works(second := token.inner_text()) and not works(first)
+    assert works(second := token()) and not works(first)
     confirm("Revoke")
     expect(row).to_contain_text("revoked")
     assert not works(second)

@@ -79,10 +79,6 @@ class FieldIndex:
         return len(self._space_of)
 
     @property
-    def open_conflicts(self) -> int:
-        return sum(each.is_open(self.mark.epoch) for each in self.conflicts.values())
-
-    @property
     def size(self) -> int:
         """About how many bytes it holds."""
         return self.bodies.size + sum(space.size for space in self.spaces.values())

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from attune_field.index.follower import FieldIndex
-from attune_field.labels import Label
+from attune_field.labels import Label, session_of
 from attune_field.node import Node
 from attune_field.security.tokens import digest
 from attune_field.security.visibility import ANYONE, Viewer
@@ -170,7 +170,7 @@ async def act_as(db: Reader, caller: Caller, agent_id: str, session_id: str | No
 async def act_beside(db: Reader, caller: Caller, agent_id: str, labels: Iterable[Label]) -> Actor:
     """For a request that names no session: the agent acts in that of these units, if it belongs there."""
     with suppress(SessionNotFound):
-        return await act_as(db, caller, agent_id, next((each.session_id for each in labels if each.session_id), None))
+        return await act_as(db, caller, agent_id, session_of(labels))
     return await act_as(db, caller, agent_id, None)
 
 

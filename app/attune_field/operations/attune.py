@@ -11,7 +11,7 @@ from attune_field.operations.gathering import gather, gather_oldest
 from attune_field.operations.outlook import Outlook, need_of, units_given
 from attune_field.operations.stale_notices import Briefing
 from attune_field.operations.staleness import write_servings
-from attune_field.ranking.budget import pack
+from attune_field.ranking.budget import Candidate, Packed, pack
 from attune_field.ranking.empathy import at_level
 from attune_field.ranking.groundwork import Groundwork
 from attune_field.ranking.need import Need
@@ -36,16 +36,8 @@ async def attune(call: Call, payload: AttunePayload) -> AttuneAnswer:
     outlook, need, selection = await choose(node, index, actor, payload)
     briefing = Briefing(call, actor, index, scope.max_tokens)
     own = outlook.own_conflicts()
-    candidates = await outlook.candidates(selection.picks)
-    packed = pack(
-        candidates,
-        list((await outlook.conflicts(own[-_OWN_CONFLICTS:])).values()),
-        max_units=scope.max_units,
-        max_tokens=scope.max_tokens and scope.max_tokens - briefing.tokens,
-        format=payload.format,
-        wanted_terms=need.terms,
-        in_order=scope.catch_up,
-    )
+    candidates, within = await packing(outlook, need, selection, payload)
+    packed = within(max_tokens=scope.max_tokens and scope.max_tokens - briefing.tokens)
 
     await audit.disclose(call.caller, actor.id, "attune", units_given(candidates, packed.record))
     node.servings.note(
@@ -110,6 +102,23 @@ async def choose(
     finished = _finished(outlook, actor, scope)
     selector = at_level(level, Selector(node.ranker, need, scope, since, outlook.conflicts_over, finished), upcoming)
     return outlook, need, selector.select(outlook.views, count)
+
+
+async def packing(
+    outlook: Outlook, need: Need, selection: Selection, payload: AttunePayload
+) -> tuple[list[Candidate], partial[Packed]]:
+    """The picks whole, and `pack` of them, which lacks only its `max_tokens`."""
+    own, scope = outlook.own_conflicts()[-_OWN_CONFLICTS:], payload.scope
+    candidates = await outlook.candidates(selection.picks)
+    return candidates, partial(
+        pack,
+        candidates,
+        list((await outlook.conflicts(own)).values()),
+        max_units=scope.max_units,
+        format=payload.format,
+        wanted_terms=need.terms,
+        in_order=scope.catch_up,
+    )
 
 
 def _since(payload: AttunePayload) -> int:

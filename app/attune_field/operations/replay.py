@@ -6,13 +6,14 @@ from datetime import UTC, datetime
 import numpy as np
 
 from attune_field.index.follower import FieldIndex
-from attune_field.operations.access import Actor, Caller, act_as
+from attune_field.operations.access import Caller, act_as
 from attune_field.operations.call import Call
 from attune_field.operations.chain import Chain
-from attune_field.operations.outlook import Outlook
 from attune_field.operations.staleness import write_servings
 from attune_field.operations.telling import Teller, may_know
 from attune_field.ranking.scoping import of_tasks
+from attune_field.ranking.view import View
+from attune_field.security.visibility import Viewer
 from attune_field.store import log, relations, served
 from attune_field.store.log import Event
 from attune_protocol.authority import Authority
@@ -20,7 +21,7 @@ from attune_protocol.errors import ConflictNotFound, TaskNotFound, UnitNotFound
 from attune_protocol.replay import Link, ReplayAnswer, ReplayEvent, ReplayPayload
 
 _TOLD = ("memory.", "conflict.", "task.", "handoff.", "session.", "agent.")
-_SERVED_SECONDS = 24 * 3600
+SERVED_SECONDS = 24 * 3600
 """What an author had last been given longer ago than this is not counted among the causes of a unit."""
 _SUMMARY_REACH = 20
 """A summary holds no timeline, so it can cover so many times as much."""
@@ -31,24 +32,24 @@ async def replay(call: Call, payload: ReplayPayload) -> ReplayAnswer:
     actor = await call.actor(call.caller.db, Authority.AUDIT)
     if payload.target_type == "session":
         actor = await act_as(call.caller.db, call.caller, actor.id, payload.target_id)
-    return await recount(call.caller, actor, payload)
+    return await recount(call.caller, actor.viewer, payload)
 
 
-async def recount(caller: Caller, actor: Actor, payload: ReplayPayload) -> ReplayAnswer:
-    db, full = caller.db, payload.depth == "full_trace"
-    if full:
+async def recount(caller: Caller, viewer: Viewer, payload: ReplayPayload, *, servings: bool = True) -> ReplayAnswer:
+    db, servings = caller.db, servings and payload.depth == "full_trace"
+    if servings:
         await write_servings(caller.node, db.field)
     index = await caller.index()
     limit = caller.node.settings.max_replay * (_SUMMARY_REACH if payload.depth == "summary" else 1)
-    chain = Chain(index, actor.viewer, limit)
-    events = await _events(chain, actor, payload)
-    if full:
+    chain = Chain(index, viewer, limit)
+    events = await _events(chain, payload)
+    if servings:
         events += await _servings(chain, events)
     chain.check_size(len(events))
     events.sort(key=lambda event: (event.position, event.kind == "context.served"))
 
     shown = [] if payload.depth == "summary" else events
-    teller = await Teller.of(actor.viewer, index, [*events[:1], *events[-1:], *shown])
+    teller = await Teller.of(viewer, index, [*events[:1], *events[-1:], *shown])
     links = await relations.of(db, [event.unit_id for event in shown if event.unit_id])
     return ReplayAnswer(
         timeline=[_entry(teller, event, links) for event in shown],
@@ -58,9 +59,9 @@ async def recount(caller: Caller, actor: Actor, payload: ReplayPayload) -> Repla
     )
 
 
-async def _events(chain: Chain, actor: Actor, payload: ReplayPayload) -> list[Event]:
+async def _events(chain: Chain, payload: ReplayPayload) -> list[Event]:
     index, target_id, full = chain.index, payload.target_id, payload.depth == "full_trace"
-    mark, events = index.mark, []
+    viewer, mark, events = chain.viewer, index.mark, []
     if payload.target_type == "session":
         events = await log.of_session(index.db, target_id, _TOLD, chain.limit + 1)
         chain.check_size(len(events))
@@ -69,33 +70,34 @@ async def _events(chain: Chain, actor: Actor, payload: ReplayPayload) -> list[Ev
                 {each.unit_id for each in events if each.unit_id and each.position <= mark.position}, all_the_way=True
             )
     elif payload.target_type == "task":
-        task_ids = [target_id, *(index.board(actor.session_id).prerequisites(target_id) if full else ())]
-        views = Outlook(index, actor).views
+        sessions = viewer.sessions or (None,)
+        task_ids = [target_id, *(index.board(sessions[0]).prerequisites(target_id) if full else ())]
+        views = [View(space, viewer.sees, mark.epoch) for space in index.spaces_of(sessions)]
         unit_ids = [
             each.space.ids[row] for each in views for row in np.flatnonzero(each.readable & of_tasks(each, task_ids))
         ]
-        events = await log.of_tasks(index.db, actor.session_id, task_ids)
+        events = await log.of_tasks(index.db, sessions[0], task_ids)
         if not (events or unit_ids):
             raise TaskNotFound(f"there is no task {target_id!r}")
         await chain.follow(unit_ids, all_the_way=full)
     else:
-        await chain.follow(_units_of(index, actor, payload), all_the_way=full)
+        await chain.follow(_units_of(index, viewer, payload), all_the_way=full)
     events += await log.of_units(index.db, chain.units, chain.conflicts)
     return [
         event
         for event in {event.position: event for event in events}.values()
-        if event.position <= mark.position and event.kind.startswith(_TOLD) and may_know(actor.viewer, index, event)
+        if event.position <= mark.position and event.kind.startswith(_TOLD) and may_know(viewer, index, event)
     ]
 
 
-def _units_of(index: FieldIndex, actor: Actor, payload: ReplayPayload) -> list[str]:
+def _units_of(index: FieldIndex, viewer: Viewer, payload: ReplayPayload) -> list[str]:
     target_id = payload.target_id
     if payload.target_type == "conflict":
         conflict = index.conflicts.get(target_id)
-        if conflict is None or not actor.viewer.sees(*conflict.labels):
+        if conflict is None or not viewer.sees(*conflict.labels):
             raise ConflictNotFound(f"there is no conflict {target_id!r}")
         return conflict.unit_ids
-    if not index.has(target_id) or not actor.viewer.sees(label := index.label(target_id)):
+    if not index.has(target_id) or not viewer.sees(label := index.label(target_id)):
         raise UnitNotFound(f"there is no unit {target_id!r}")
     if payload.target_type == "decision" and label.type != "decision":
         raise UnitNotFound(f"{target_id} is no decision, but a {label.type}", "Replay it as a memory_unit.")
@@ -107,7 +109,7 @@ async def _servings(chain: Chain, events: list[Event]) -> list[Event]:
     found = {}
     for event in events:
         if event.kind == "memory.recorded" and event.agent_id:
-            since = event.at - _SERVED_SECONDS
+            since = event.at - SERVED_SECONDS
             for each in await served.before(chain.index.db, event.agent_id, event.position, since, chain.limit + 1):
                 if chain.viewer.sees(label := chain.index.label(each.unit_id)):
                     about = each.agent_id, label.session_id, each.unit_id, None, None

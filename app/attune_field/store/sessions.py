@@ -31,8 +31,10 @@ async def get(db: Reader, session_id: str) -> Session | None:
     return Session(**row) if row else None
 
 
-async def ids(db: Reader) -> list[str]:
-    return sorted(row["id"] for row in await db.all(select(sessions.c.id).where(in_field(sessions))))
+async def statuses(db: Reader) -> dict[str, SessionStatus]:
+    return {
+        row["id"]: row["status"] for row in await db.all(select(*sessions.c["id", "status"]).where(in_field(sessions)))
+    }
 
 
 async def add(tx: Transaction, session: Session) -> None:

@@ -2,9 +2,10 @@
 
 const TICKET = "attune.ticket";
 
-export const session = new EventTarget();
+/** Sends `end` when the tab is signed out. */
+export const ticketEvents = new EventTarget();
 
-export class Refusal extends Error {
+class Refusal extends Error {
   constructor(status, { message, suggested_action: advice }) {
     const said = message.replace(/\.$/, "");
     super(`${said[0].toUpperCase()}${said.slice(1)}. ${advice ?? ""}`.trim());
@@ -44,7 +45,7 @@ export async function call(verb, body = {}, signal = undefined) {
 
 function end(cause) {
   sessionStorage.removeItem(TICKET);
-  session.dispatchEvent(new CustomEvent("end", { detail: cause }));
+  ticketEvents.dispatchEvent(new CustomEvent("end", { detail: cause }));
 }
 
 async function post(path, token, body = {}, signal = undefined) {
@@ -55,6 +56,10 @@ async function post(path, token, body = {}, signal = undefined) {
     answer = await response.json();
   } catch {
     throw new Refusal(0, { message: "the Field cannot be reached", suggested_action: "Is it running?" });
+  }
+  if (response.status === 429) {
+    const seconds = response.headers.get("Retry-After");
+    throw new Refusal(429, { message: "this key has reached its rate limit", suggested_action: `Wait ${seconds} s.` });
   }
   if (!response.ok) throw new Refusal(response.status, { message: `error ${response.status}`, ...answer });
   return answer;

@@ -33,20 +33,24 @@ function isThere(value) {
 
 const drawnFrom = new WeakMap();
 
-/** Show `items` in `list`. Those that have not changed keep their elements, and so their focus and selection. */
+/** Show `items` in `list`. Those that have not changed keep their elements. The focus stays where it was, or near it. */
 export function sync(list, items, draw) {
+  const focused = [...list.children].findIndex((child) => child.contains(document.activeElement));
   const kept = new Map([...list.children].map((child) => [drawnFrom.get(child), child]));
   const wanted = items.map((item) => {
-    const likeness = JSON.stringify(item);
-    const element = kept.get(likeness) ?? draw(item);
-    kept.delete(likeness);
-    drawnFrom.set(element, likeness);
+    const json = JSON.stringify(item);
+    const element = kept.get(json) ?? draw(item);
+    kept.delete(json);
+    drawnFrom.set(element, json);
     return element;
   });
   for (const child of [...list.children]) if (!wanted.includes(child)) child.remove();
   wanted.forEach((element, place) => {
     if (list.children[place] !== element) list.insertBefore(element, list.children[place] ?? null);
   });
+  if (focused >= 0 && !list.contains(document.activeElement)) {
+    (wanted[focused] ?? wanted.at(-1))?.querySelector("a, button, [tabindex]")?.focus({ preventScroll: true });
+  }
 }
 
 /** Scroll `box`, and nothing around it, until `element` is in its middle. */

@@ -1,7 +1,7 @@
 // Fields, and the two kinds of form: one that filters as you type, and one that does something when it is sent.
 
 import { fill, h, sync } from "./dom.js";
-import { problemLine } from "./parts.js";
+import { modal, problemLine } from "./parts.js";
 import { keep } from "./routes.js";
 
 const TYPING_MS = 200;
@@ -76,7 +76,7 @@ export function deedForm(selector, act, ...fields) {
     if (form.ariaBusy === "true") return;
     form.ariaBusy = "true";
     fill(problem);
-    await act(valuesOf(form), form).catch((error) => fill(problem, error.message));
+    await act(valuesOf(form)).catch((error) => fill(problem, error.message));
     form.ariaBusy = null;
   };
   const form = h(`form${selector}`, { onsubmit }, fields, problem);
@@ -85,18 +85,14 @@ export function deedForm(selector, act, ...fields) {
 
 /** A button for a deed that cannot be undone: it asks first, in a dialog that may hold more fields. */
 export function askingButton(label, { question, consequence, fields = () => [], act }) {
-  const onclick = () => {
-    const form = deedForm(
+  const form = (close) =>
+    deedForm(
       ".stack",
-      (values) => act(values).then(() => dialog.close()),
-      h("h2", { id: "question" }, question),
+      (values) => act(values).then(close),
       h("p", consequence),
       fields(),
-      h(".row", h("button", { type: "button", onclick: () => dialog.close() }, "Cancel"), h("button.primary", label)),
+      h(".row", h("button", { type: "button", onclick: close }, "Cancel"), h("button.primary", label)),
     );
-    const dialog = h("dialog.panel", { "aria-labelledby": "question", onclose: () => dialog.remove() }, form);
-    document.body.append(dialog);
-    dialog.showModal();
-  };
+  const onclick = () => modal(question, form);
   return h("button.small", { type: "button", onclick }, label);
 }

@@ -1,7 +1,8 @@
 // Sign in, draw the view that the address names, and keep it current.
 
-import { call, codeIn, isSignedIn, session, signInByCode } from "./api.js";
+import { call, codeIn, isSignedIn, signInByCode, ticketEvents } from "./api.js";
 import { fill } from "./dom.js";
+import { toast } from "./parts.js";
 import { here, href } from "./routes.js";
 import { applyTheme, Shell } from "./shell.js";
 import { VIEWS } from "./views/index.js";
@@ -9,6 +10,7 @@ import { signInView } from "./views/sign-in.js";
 
 const BETWEEN_BEATS_MS = 400;
 const BETWEEN_TRIES_MS = 2000;
+const LONGEST_REST_MS = 30_000;
 
 /** Aborted when the tab signs out, or in again. */
 let visit = new AbortController();
@@ -21,6 +23,7 @@ async function enter() {
     await signInByCode(code).catch((error) => (refusal = error));
   }
   if (!isSignedIn()) return leave(refusal);
+  if (refusal) toast(`${refusal.message} You are signed in as before.`);
   visit.abort();
   visit = new AbortController();
   await follow(visit.signal);
@@ -47,19 +50,25 @@ async function follow(signal) {
 
   function navigate() {
     if (!pulse || codeIn(location.hash)) return;
+    document.querySelector("dialog")?.close();
     open();
     shell.focus();
   }
 
   addEventListener("hashchange", navigate, { signal });
   let head = null;
+  let rest = BETWEEN_BEATS_MS;
   while (!signal.aborted) {
+    // A browser has only six connections to a host, and a pulse holds one.
+    if (document.hidden && pulse)
+      await new Promise((shown) => addEventListener("visibilitychange", shown, { once: true }));
     try {
       pulse = await call("pulse", { head }, signal);
     } catch (error) {
       shell.lost(error);
       head = null;
-      await sleep(BETWEEN_TRIES_MS);
+      if (error.status === 429) rest = Math.min(4 * rest, LONGEST_REST_MS); // The rest of the limit is for deeds.
+      await sleep(Math.max(rest, BETWEEN_TRIES_MS));
       continue;
     }
     shell.beat(pulse);
@@ -68,7 +77,7 @@ async function follow(signal) {
     else if (pulse.head !== head && !shell.isPaused) await current.refresh(pulse);
     head = pulse.head;
     // A view that is costly to load is loaded less often, so that it takes little of a busy Field's time.
-    await sleep(Math.max(BETWEEN_BEATS_MS, 4 * (performance.now() - began)));
+    await sleep(Math.max(rest, 4 * (performance.now() - began)));
   }
 }
 
@@ -77,6 +86,6 @@ function sleep(milliseconds) {
 }
 
 applyTheme();
-session.addEventListener("end", (event) => leave(event.detail));
+ticketEvents.addEventListener("end", (event) => leave(event.detail));
 addEventListener("hashchange", () => codeIn(location.hash) && enter());
 enter();

@@ -63,7 +63,7 @@ export function problemLine() {
 }
 
 /** A function that loads and draws. An answer that a later request has overtaken is dropped. */
-export function loader(problem, load, draw) {
+export function loader(problem, load, draw, failed = () => {}) {
   let latest = 0;
   return async () => {
     const mine = ++latest;
@@ -73,8 +73,25 @@ export function loader(problem, load, draw) {
     );
     if (mine !== latest) return;
     problem.textContent = error?.message ?? "";
-    if (!error) draw(answer);
+    if (error) failed(error);
+    else draw(answer);
   };
+}
+
+/** A dialog, shown at once. `contents` is given the function that closes it. */
+export function modal(title, contents) {
+  const dialog = h("dialog.panel", { onclose: () => dialog.remove() });
+  fill(
+    dialog,
+    h(
+      ".stack",
+      h("h2", title),
+      contents(() => dialog.close()),
+    ),
+  );
+  dialog.ariaLabel = dialog.querySelector("h2").textContent;
+  document.body.append(dialog);
+  dialog.showModal();
 }
 
 export const toasts = h(".toasts", { role: "status" });

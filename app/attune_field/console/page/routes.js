@@ -15,3 +15,9 @@ export function keep(filters) {
   const { view, id } = here();
   history.replaceState(null, "", href(view ?? "feed", id, filters));
 }
+
+/** The view is drawn anew, even if the reader is there already. */
+export function go(place) {
+  history.replaceState(null, "", place);
+  dispatchEvent(new HashChangeEvent("hashchange"));
+}

@@ -73,7 +73,12 @@ export function unitCard(unit, ...more) {
 }
 
 export function wholeUnit(unit) {
-  const reveal = async () => element.replaceWith(wholeUnit(await call("reveal", { unit_id: unit.id })));
+  async function reveal() {
+    const revealed = wholeUnit(await call("reveal", { unit_id: unit.id }));
+    element.replaceWith(revealed);
+    revealed.querySelector(".content").focus();
+  }
+
   const content = isWithheld(unit) ? withheld(reveal) : h("p.content", { dir: "auto", tabindex: 0 }, unit.content);
   const element = h("article.whole", byline(unit), content, terms([...grounds(unit), ["Id", h("code", unit.id)]]));
   return element;

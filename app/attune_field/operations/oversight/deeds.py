@@ -4,13 +4,15 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from attune_field.operations import dismiss, retract
+from attune_field.labels import session_of
 from attune_field.operations.access import Caller, identify
 from attune_field.operations.catalogue import OPERATIONS
+from attune_field.operations.dismiss import dismiss as dismiss_conflict
 from attune_field.operations.memory import lifecycle
 from attune_field.operations.memory.errand import Errand
 from attune_field.operations.oversight.sight import OVERSEER
 from attune_field.operations.reads import visible_conflict
+from attune_field.operations.retract import retract
 from attune_field.security.tokens import new_id
 from attune_field.store import agents
 from attune_protocol.authority import Authority
@@ -23,9 +25,12 @@ _ROLE = "human operator"
 
 
 class Ruling(Proposal):
-    """With neither a winner nor a synthesis, the conflict is a false alarm."""
-
     conflict_id: Name
+
+
+class FalseAlarm(Payload):
+    conflict_id: Name
+    rationale: Text
 
 
 class Directive(Payload):
@@ -48,16 +53,17 @@ class Promotion(Payload):
 
 async def rule(caller: Caller, ruling: Ruling) -> BaseModel:
     labels = (await visible_conflict(caller.db, OVERSEER, ruling.conflict_id)).labels
-    caller = await _registered(caller)
-    if not (ruling.winner_id or ruling.synthesis):
-        dismissal = Dismissal(agent_id=caller.own_id, rationale=ruling.rationale)
-        return await dismiss.dismiss(caller, ruling.conflict_id, dismissal)
     payload = {
         "conflict_id": ruling.conflict_id,
         "strategy": "synthesis" if ruling.synthesis else "authority",
         "resolution": ruling.model_dump(exclude={"conflict_id"}, exclude_none=True),
     }
-    return await _send(caller, "MERGE", payload, labels[0].session_id or labels[1].session_id)
+    return await _send(await _registered(caller), "MERGE", payload, session_of(labels))
+
+
+async def dismiss(caller: Caller, alarm: FalseAlarm) -> BaseModel:
+    dismissal = Dismissal(agent_id=caller.own_id, rationale=alarm.rationale)
+    return await dismiss_conflict(await _registered(caller), alarm.conflict_id, dismissal)
 
 
 async def direct(caller: Caller, directive: Directive) -> BaseModel:
@@ -72,7 +78,7 @@ async def direct(caller: Caller, directive: Directive) -> BaseModel:
 
 async def withdraw(caller: Caller, withdrawal: Withdrawal) -> BaseModel:
     retraction = Retraction(agent_id=caller.own_id, reason=withdrawal.reason)
-    return await retract.retract(await _registered(caller), withdrawal.unit_id, retraction)
+    return await retract(await _registered(caller), withdrawal.unit_id, retraction)
 
 
 async def promote(caller: Caller, promotion: Promotion) -> BaseModel:

@@ -34,28 +34,34 @@ class Sift(Payload):
     status: UnitStatus | None = None
     cursor: str | None = None
 
-    def columns(self) -> dict[str, str | None]:
+    @property
+    def of_label(self) -> dict[str, str | None]:
         wanted: dict[str, str | None] = self.model_dump(include={"author", "type"}, exclude_none=True)
         return wanted if self.session_id is None else wanted | {"session_id": self.session_id or None}
 
+    @property
+    def of_status(self) -> dict[str, str | None]:
+        """As it is stored, where a unit that waits for its vectors is active or a draft as well."""
+        if self.status == "pending_enrichment":
+            return {"embedder": NO_EMBEDDER}
+        return {"status": self.status} if self.status else {}
+
     def admits(self, label: Label) -> bool:
         """Never a SENSITIVE unit, since a match would tell of its text, unaudited."""
-        return not label.is_sensitive and self.columns().items() <= label._asdict().items()
+        return not label.is_sensitive and self.of_label.items() <= label._asdict().items()
 
 
 async def feed(caller: Caller, sift: Sift) -> UnitPage:
     if sift.query.strip():
-        found = await shown(caller, await _matches(caller, sift))
-        return UnitPage(units=[each for each in found if sift.status in (None, each.status)][:_PAGE], next_cursor=None)
-    columns = sift.columns()
-    if sift.status:
-        columns |= {"embedder": NO_EMBEDDER} if sift.status == "pending_enrichment" else {"status": sift.status}
-    rows = await units.newest(caller.db, position_in(sift.cursor), _PAGE + 1, columns)
+        return UnitPage(units=await shown(caller, (await _matches(caller, sift))[:_PAGE]), next_cursor=None)
+    rows = await units.newest(caller.db, position_in(sift.cursor), _PAGE + 1, sift.of_label | sift.of_status)
     next_cursor = str(rows[_PAGE - 1].position) if len(rows) > _PAGE else None
     return UnitPage(units=await shown(caller, rows[:_PAGE]), next_cursor=next_cursor)
 
 
 async def _matches(caller: Caller, sift: Sift) -> list[StoredUnit]:
+    if named := await units.by_ids(caller.db, [sift.query.strip()]):
+        return list(named.values())
     need = await caller.node.embed(Need.of("", "", ()).with_hint(sift.query, ()))
     index = await caller.index()
     spaces = [space for space in index.spaces.values() if any(map(sift.admits, space.labels))]
@@ -66,11 +72,14 @@ async def _matches(caller: Caller, sift: Sift) -> list[StoredUnit]:
     for space in spaces:
         view = View(space, OVERSEER.sees, index.mark.epoch, archived=True)
         among = space.where(sift.admits) & space.resident.values & _may_be(view, sift.status)
-        rows, likenesses = likeness(need, view, view.mask_of(best_matches(Matcher(need, view), among, _SEARCHED)))
-        scores |= {space.ids[row]: score for row, score in zip(rows, likenesses, strict=True)}
+        rows, nearness = likeness(need, view, view.mask_of(best_matches(Matcher(need, view), among, _SEARCHED)))
+        scores |= {space.ids[row]: score for row, score in zip(rows, nearness, strict=True)}
     best = sorted(scores, key=scores.__getitem__, reverse=True)[: _SEARCHED if sift.status else _PAGE]
     found = await units.by_ids(caller.db, best)
-    return [found[each] for each in best if each in found]
+    stored = (found[each] for each in best if each in found)
+    return [
+        row for row in stored if sift.of_status.items() <= {("status", row.unit.status), ("embedder", row.embedder)}
+    ]
 
 
 def _may_be(view: View, status: UnitStatus | None) -> Mask:

@@ -1,12 +1,12 @@
 """What ATTUNE would give an agent, and what it would leave out. The agent is not affected."""
 
-from functools import partial
 from typing import Literal
 
+from attune_field.operations import audit
 from attune_field.operations.access import OWN_PREFIX, Actor, Caller, act_as
-from attune_field.operations.attune import choose
+from attune_field.operations.attune import choose, packing
+from attune_field.operations.outlook import units_given
 from attune_field.operations.oversight.sight import veiled
-from attune_field.ranking.budget import pack
 from attune_field.ranking.forms import cost_of
 from attune_field.store import sessions
 from attune_field.store.agents import Agent
@@ -43,14 +43,12 @@ class Preview(Answer):
 
 
 async def preview(caller: Caller, pretence: Pretence) -> Preview:
-    actor, scope = await _actor(caller, pretence), pretence.scope
+    actor = await _actor(caller, pretence)
     outlook, need, selection = await choose(caller.node, await caller.index(), actor, pretence)
-    own = await outlook.conflicts(outlook.own_conflicts())
-    candidates = await outlook.candidates(selection.picks)
-    packing = partial(
-        pack, candidates, list(own.values()), max_units=scope.max_units, format="full", wanted_terms=need.terms
-    )
-    packed, unbounded = (packing(max_tokens=each, in_order=False) for each in (scope.max_tokens, None))
+    candidates, within = await packing(outlook, need, selection, pretence)
+    packed, unbounded = within(max_tokens=pretence.scope.max_tokens), within(max_tokens=None)
+    # Their text is withheld, but a score and its reason tell of it.
+    await audit.disclose(caller, None, "search", units_given(candidates, [*packed.record, *unbounded.record]))
     given = {each.memory_unit.id: each for each in packed.record}
     wanted = given.keys() | {each.memory_unit.id for each in unbounded.record}
     entries = (each.entry for each in candidates if each.entry.memory_unit.id in wanted)

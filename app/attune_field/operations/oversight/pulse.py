@@ -4,6 +4,7 @@ import asyncio
 from contextlib import suppress
 
 from attune_field.operations.access import OPERATOR, Caller
+from attune_field.operations.oversight.inbox import waiting_in
 from attune_field.store import agents, log, sessions
 from attune_protocol.agents import AgentInfo
 from attune_protocol.wire import Answer, Name, Payload
@@ -37,16 +38,16 @@ async def pulse(caller: Caller, since: Since) -> Pulse:
             while head.hash == since.head and not node.stopping.is_set():
                 await asyncio.sleep(1 / _LOOKS_A_SECOND)
                 head = await asyncio.shield(log.head(db))  # A cancelled query costs its connection.
-    joined, session_ids = await agents.page(db, 0, _AGENTS), await sessions.ids(db)
+    joined, statuses = await agents.page(db, 0, _AGENTS), await sessions.statuses(db)
     index = await node.index(db.field, head)
     return Pulse(
         head=head.hash,
         field=db.field,
         epoch=index.mark.epoch,
-        conflicts=index.open_conflicts,
+        conflicts=len(waiting_in(index, statuses)),
         agents=[each.info() for each in joined if each.id != caller.own_id],
         authors=sorted({author for space in index.spaces.values() for author in space.authors}),
-        sessions=session_ids,
+        sessions=sorted(statuses),
         manages_keys=caller.key.id == OPERATOR,
         degraded=node.degraded,
     )

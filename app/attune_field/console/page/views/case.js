@@ -1,14 +1,12 @@
-// One conflict: its two claims side by side, and the form that settles it.
+// One conflict: its two claims side by side, above the form that settles it.
 
 import { call } from "../api.js";
-import { centre, fill, h } from "../dom.js";
-import { deedForm, labelled } from "../forms.js";
-import { chip, name, problemLine, toast } from "../parts.js";
-import { href } from "../routes.js";
+import { centre, h, sync } from "../dom.js";
+import { chip, loader, name, problemLine } from "../parts.js";
 import { byline, grounds, isWithheld, terms, unitLink, withheld } from "../units.js";
-import { counted, percent, spaced, titled } from "../words.js";
+import { counted, percent, titled } from "../words.js";
+import { LETTERS, outcome, ruling, unsettleable } from "./ruling.js";
 
-const LETTERS = ["A", "B"];
 const FOUND = {
   explicit: "Declared by an agent",
   semantic: "Noticed by the Field",
@@ -16,54 +14,104 @@ const FOUND = {
   temporal: "Noticed by the Field, against a surer and older claim",
 };
 
-export function caseView(conflictId, settled) {
+export function caseView(id, settled) {
   const [problem, summary, sides, verdict] = [problemLine(), h("div"), h(".sides"), h("div")];
-  const load = (reveal) => call("case", { conflict_id: conflictId, reveal });
+  const element = h("article.case.stack", problem, summary, sides, verdict);
+  let revealed = null;
 
-  function drawSides(found) {
-    const reveal = async () => drawSides(await load(true));
-    fill(
-      sides,
-      found.sides.map((each, place) => side(each, LETTERS[place], reveal)),
+  function draw(answer) {
+    const { conflict, sides: both, session_status: sessionStatus } = revealed ? withTexts(answer, revealed) : answer;
+    const isMarked = both.some((each) =>
+      [each.content, ...each.assumptions].flat().some(([, role]) => role === "clash"),
     );
-    for (const clash of sides.querySelectorAll(".content mark:first-of-type")) centre(clash.parentElement, clash);
+    const votesFor = (unit) => Object.keys(conflict.votes ?? {}).filter((voter) => conflict.votes[voter] === unit.id);
+    const isFirst = !sides.children.length;
+    sync(summary, [{ ...conflict, isMarked }], summaryOf);
+    sync(
+      sides,
+      both.map((each, place) => ({ ...each, letter: LETTERS[place], voters: votesFor(each.unit) })),
+      (each) => side(each, reveal),
+    );
+    const units = both.map((each) => each.unit);
+    sync(verdict, [conflict.resolution ?? sessionStatus === "ended"], (end) =>
+      conflict.resolution ? outcome(end, units) : end ? unsettleable() : ruling(id, units, settled),
+    );
+    for (const clash of isFirst ? sides.querySelectorAll(".content mark:first-of-type") : [])
+      centre(clash.parentElement, clash);
   }
 
-  load(false).then(
-    (found) => {
-      fill(summary, summaryOf(found));
-      drawSides(found);
-      fill(verdict, found.conflict.resolution ? outcome(found) : ruling(found, settled));
-    },
-    (error) => fill(problem, error.message),
+  /** Once, since each reading is audited. */
+  async function reveal() {
+    revealed = await call("case", { conflict_id: id, reveal: true });
+    draw(revealed);
+  }
+
+  const refresh = loader(
+    problem,
+    () => call("case", { conflict_id: id }),
+    draw,
+    (error) => error.status === 404 && element.replaceChildren(problem),
   );
-  return h("article.case.stack", problem, summary, sides, verdict);
+  return { id, element, refresh };
 }
 
-function summaryOf({ conflict }) {
-  const { detected_by: detectedBy, confidence, description, escalation } = conflict;
-  const how = detectedBy === "explicit" ? [FOUND.explicit, ": ", h("bdi", description)] : FOUND[detectedBy];
+function withTexts({ conflict, sides, ...rest }, revealed) {
+  const { escalation, resolution } = revealed.conflict;
+  return {
+    ...rest,
+    conflict: {
+      ...conflict,
+      escalation: escalation ?? conflict.escalation,
+      resolution: resolution ?? conflict.resolution,
+    },
+    sides: revealed.sides.map(({ unit, content, assumptions }, place) => ({
+      ...sides[place],
+      unit: { ...unit, status: sides[place].unit.status },
+      content,
+      assumptions,
+    })),
+  };
+}
+
+function summaryOf({ type, status, detected_by: detectedBy, confidence, description, escalation, isMarked }) {
+  const isDeclared = detectedBy === "explicit";
   return h(
     "header.stack.tight",
-    h(".row", h("h2", `${titled(conflict.type)} conflict`), chip(conflict.status)),
-    h("p.aside", how, detectedBy !== "explicit" && ` · ${percent(confidence)} sure`),
-    escalation && h("p.notice", h("strong", "Escalated: "), h("bdi", escalation)),
+    h(".row", h("h2", `${titled(type)} conflict`), chip(status)),
+    h(
+      "p.aside",
+      FOUND[detectedBy],
+      !isDeclared && `, ${percent(confidence)} sure`,
+      (isDeclared || !isMarked) && [": ", h("bdi", description)],
+    ),
+    escalation != null && h("p.notice", h("strong", "Escalated: "), h("bdi", escalation || "the reason is withheld")),
   );
 }
 
-function side({ unit, content, assumptions, ...related }, letter, reveal) {
-  const { supported_by: supports, served_to: readers, built_on_by: built, built_on_total: total } = related;
+function side({ unit, content, assumptions, letter, voters, ...related }, reveal) {
+  const {
+    supported_by: supports,
+    served_to: readers,
+    built_on_by: built,
+    built_on_total: total,
+    other_conflicts: others,
+  } = related;
   const claim = isWithheld(unit) ? withheld(reveal) : h("p.content", { dir: "auto", tabindex: 0 }, marked(content));
   return h(
     "section.side-of.panel",
     { "aria-label": `Claim ${letter}` },
     h(".row", h("span.letter", letter), byline(unit)),
     claim,
-    terms([...grounds(unit, assumptions.map(marked)), ["Supported by", supports.length && mentions(supports)]]),
+    terms([
+      ...grounds(unit, assumptions.map(marked)),
+      ["Supported by", supports.length && mentions(supports)],
+      ["Voted for by", voters.length && names(voters)],
+      ["Also in", others && `${counted(others, "other conflict")}, which would close if it were superseded`],
+    ]),
     h(
       ".reliance",
       h("h3", "Who relied on it"),
-      readers.length > 0 && h("p", "Served to ", readers.flatMap((each) => [", ", name(each)]).slice(1)),
+      readers.length > 0 && h("p", "Served to ", names(readers)),
       total > 0 && mentions(built),
       total > built.length && h("p.aside", `And ${counted(total - built.length, "more unit")}.`),
       !readers.length && !total && h("p.aside", "Nobody has been served it, or has built on it."),
@@ -80,51 +128,6 @@ function mentions(units) {
   return h("ul.mentions", units.map(unitLink));
 }
 
-function ruling({ conflict, sides }, settled) {
-  const synthesis = h("textarea", { name: "synthesis", rows: 2, required: true, disabled: true });
-  const synthesising = labelled("The unit that replaces both", synthesis);
-  synthesising.hidden = true;
-  const onchange = (event) => (synthesising.hidden = synthesis.disabled = event.target.value !== "synthesise");
-  const choice = (value, label, effect) =>
-    h("label.choice", h("input", { type: "radio", name: "choice", value, required: true }), label, h("small", effect));
-  const keep = ({ unit }, place) => {
-    const votes = Object.values(conflict.votes ?? {}).filter((each) => each === unit.id).length;
-    const effect = `${LETTERS[1 - place]} is superseded${votes ? ` · ${counted(votes, "vote")}` : ""}`;
-    return choice(unit.id, `Keep ${LETTERS[place]}`, effect);
-  };
-
-  async function settle({ choice: chosen, ...texts }) {
-    const winner = sides.find(({ unit }) => unit.id === chosen)?.unit.id;
-    const answer = await call("rule", { conflict_id: conflict.id, winner_id: winner, ...texts });
-    const done = chosen === "dismiss" ? "Dismissed. Both units stay." : "Settled. Whoever relied on it is told.";
-    toast([done, ...(answer.warnings ?? []).map((each) => each.message)].join(" "));
-    await settled();
-  }
-
-  return deedForm(
-    ".panel.stack",
-    settle,
-    h(
-      "fieldset.choices",
-      { onchange },
-      h("legend", "Your decision"),
-      sides.map(keep),
-      choice("synthesise", "Synthesise", "Replace both"),
-      choice("dismiss", "Dismiss", "Both hold"),
-    ),
-    synthesising,
-    h(".row.last", labelled("Why", h("input", { name: "rationale", required: true })), h("button.primary", "Settle")),
-  );
-}
-
-function outcome({ conflict: { resolution }, sides }) {
-  const { strategy, winner_id: winner, dismissed } = resolution;
-  const kept = LETTERS[sides.findIndex(({ unit }) => unit.id === winner)];
-  const how = dismissed ? "Dismissed" : strategy ? `Settled by ${spaced(strategy)}` : "Closed";
-  return h(
-    ".panel.stack.tight",
-    h("h2", how, kept && `: ${kept} holds`),
-    h("p", name(resolution.resolved_by), ": ", h("bdi", resolution.rationale)),
-    h("p.row", winner && h("a", { href: href("chain", winner) }, "The chain behind it")),
-  );
+function names(ids) {
+  return ids.flatMap((each) => [", ", name(each)]).slice(1);
 }

@@ -1,62 +1,72 @@
 // The inbox: the conflicts that wait, beside the one that is open.
 
 import { call } from "../api.js";
-import { fill, h, sync } from "../dom.js";
+import { centre, fill, h, sync } from "../dom.js";
 import { chip, empty, heading, loader, name, problemLine } from "../parts.js";
-import { href } from "../routes.js";
+import { go, href } from "../routes.js";
 import { excerpt } from "../units.js";
 import { caseView } from "./case.js";
 
+const STEPS = { ArrowUp: "previous", ArrowLeft: "previous", ArrowDown: "next", ArrowRight: "next" };
+
 export function conflictsView({ id }) {
-  const [problem, list, more, opened] = [problemLine(), h("ol.waiting"), h("p.aside"), h(".opened")];
-  let openId = null;
-  let wasWaiting = false;
+  const [problem, list, more, opened] = [problemLine(), h("ol.waiting", { onkeydown: step }), h("p.aside"), h("div")];
+  let ids = [];
+  let open = null;
 
-  function open(conflictId) {
-    openId = conflictId;
-    wasWaiting = false;
-    fill(opened, conflictId ? caseView(conflictId, settled) : nothingWaits());
-  }
-
-  /** On to the next. Changing the address draws the view anew. */
+  /** On to its neighbour, among those that the decision has left open. */
   async function settled() {
-    if (id) return location.replace(href("conflicts"));
-    openId = null;
-    await refresh();
-    document.querySelector("h1").focus();
+    const later = ids.slice(ids.indexOf(open.id) + 1);
+    await load();
+    if (list.isConnected)
+      go(
+        href(
+          "conflicts",
+          later.find((each) => ids.includes(each)),
+        ),
+      );
   }
 
-  const refresh = loader(
-    problem,
-    () => call("inbox"),
-    ({ waiting, total }) => {
-      const isWaiting = () => waiting.some((each) => each.conflict.id === openId);
-      if (!openId) open(id ?? waiting[0]?.conflict.id ?? null);
-      else if (wasWaiting && !isWaiting()) open(openId); // Someone else has settled it.
-      wasWaiting = isWaiting();
-      sync(
-        list,
-        waiting.map((each) => ({ ...each, isOpen: each.conflict.id === openId })),
-        entry,
-      );
-      fill(more, total > waiting.length && `And ${total - waiting.length} more.`);
-    },
-  );
+  function draw({ waiting, total }) {
+    ids = waiting.map((each) => each.conflict.id);
+    const isFirst = !open;
+    const wanted = id ?? ids[0];
+    if (isFirst && wanted) open = caseView(wanted, settled);
+    if (isFirst) fill(opened, open?.element ?? nothingWaits());
+    const tabStop = ids.includes(open?.id) ? open.id : ids[0];
+    const entries = waiting.map((each) => ({
+      ...each,
+      isOpen: each.conflict.id === open.id,
+      isTabStop: each.conflict.id === tabStop,
+    }));
+    sync(list, entries, entry);
+    fill(more, total > waiting.length && `And ${total - waiting.length} more.`);
+    if (isFirst && ids.includes(wanted)) centre(list, list.querySelector("[aria-current]"));
+  }
 
+  const load = loader(problem, () => call("inbox"), draw);
   const lead = "Claims that cannot both hold. Escalated ones come first: only you can settle those.";
-  return { element: [heading("Conflicts", lead), problem, h(".inbox", h(".queue", list, more), opened)], refresh };
+  return {
+    element: [heading("Conflicts", lead), problem, h(".inbox", h("div", list, more), opened)],
+    refresh: () => load().then(() => open?.refresh()),
+  };
 }
 
-function entry({ conflict, units, isOpen }) {
-  const authors = units.flatMap((unit) => [" against ", name(unit.source.agent_id)]).slice(1);
+/** The list is one stop for Tab, and the arrows move within it. */
+function step(event) {
+  if (!STEPS[event.key] || event.altKey) return;
+  event.preventDefault();
+  event.target.closest("li")[`${STEPS[event.key]}ElementSibling`]?.firstChild.focus();
+}
+
+function entry({ conflict, units, isOpen, isTabStop }) {
   return h(
     "li",
     h(
       "a",
-      { href: href("conflicts", conflict.id), "aria-current": isOpen && "true" },
+      { href: href("conflicts", conflict.id), "aria-current": isOpen && "true", tabindex: isTabStop ? 0 : -1 },
       h("span.row", chip(conflict.status), h("span.aside", conflict.type)),
-      h("span.clamped", { dir: "auto" }, units.length ? excerpt(units[0]) : conflict.id),
-      h("span.aside", authors),
+      units.map((unit) => h("span.clamped", name(unit.source.agent_id), " ", h("bdi", excerpt(unit)))),
     ),
   );
 }

@@ -10,12 +10,12 @@ import { newest } from "./newest.js";
 export function directivesView({ pulse }) {
   const given = newest("human_directive", card, empty("No directives", "The agents are on their own so far."));
   const sessions = select("session_id", oneSession(pulse));
-  let messageId = newId();
+  let messageId;
 
   async function direct(values) {
     const { warnings = [] } = await call("direct", { ...values, message_id: messageId });
-    messageId = newId();
     form.reset();
+    sessions.value = values.session_id ?? ""; // Or the next would go to others, unnoticed.
     toast(["The directive is recorded.", ...warnings.map((each) => each.message)].join(" "));
     await given.refresh();
   }
@@ -37,6 +37,7 @@ export function directivesView({ pulse }) {
     labelled("Task", h("input", { name: "task_id" }), "Optional: the id of the task that it binds."),
     h("button.primary", "Give the directive"),
   );
+  form.addEventListener("input", () => (messageId = newId()));
 
   const lead =
     "Your word to the agents. ATTUNE keeps room for a directive that bears on their work, and only a human can retire it.";

@@ -8,15 +8,29 @@ import { href } from "../routes.js";
 import { STATUSES, TYPES, unitCard } from "../units.js";
 import { titled } from "../words.js";
 
+const READING_BELOW = 400;
+
 const anyOf = (all, names) => [["", all], ...names.map((each) => [each, titled(each)])];
 const anyAuthor = (pulse) => [["", "All agents"], ...named(pulse.authors)];
 
 export function feedView({ filters, pulse }) {
   let { cursor } = filters;
   const [problem, list, foot] = [problemLine(), h("ol.units.arriving"), h("div")];
+  let shown = null;
+  const showNews = () => {
+    scrollTo(0, 0);
+    search.focus();
+    load();
+  };
+  const news = h("button.primary.news", { hidden: true, onclick: showNews }, "Show the new units");
   const sessions = select("session", anySession(pulse), filters.session);
   const authors = select("author", anyAuthor(pulse), filters.author);
-  const search = h("input", { name: "query", type: "search", value: filters.query, placeholder: "By meaning or word" });
+  const search = h("input", {
+    name: "query",
+    type: "search",
+    value: filters.query,
+    placeholder: "By meaning, word or id",
+  });
 
   const load = loader(
     problem,
@@ -25,15 +39,19 @@ export function feedView({ filters, pulse }) {
       return call("feed", { ...others, session_id: sessionFilter(session), cursor });
     },
     ({ units, next_cursor: next }) => {
+      const [wanted, ids] = [valuesOf(form), units.map((unit) => unit.id).join()];
+      // New units would push out those that are being read.
+      news.hidden = ids === shown || scrollY < READING_BELOW || !shown;
+      if (!news.hidden) return;
+      shown = ids;
       sync(list, units, unitCard);
-      const wanted = valuesOf(form);
       sync(foot, [{ any: units.length > 0, wanted, cursor, next }], footer);
     },
   );
   const form = filterForm(
     ".filters",
     () => {
-      cursor = null;
+      cursor = shown = null;
       load();
     },
     labelled("Search", search),
@@ -44,7 +62,7 @@ export function feedView({ filters, pulse }) {
   );
 
   return {
-    element: [heading("Feed", "What the agents record, as they record it."), form, problem, list, foot],
+    element: [heading("Feed", "What the agents record, as they record it."), form, problem, news, list, foot],
     refresh(now) {
       offer(sessions, anySession(now));
       offer(authors, anyAuthor(now));

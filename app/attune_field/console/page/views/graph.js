@@ -18,6 +18,7 @@ export function drawGraph(history, targetId, chosen) {
 
   return {
     element: h(".graph", sizes, svg("svg", { width, height, "aria-hidden": "true" }, lines), [...nodes.values()]),
+    nodes,
     select(unitId) {
       for (const [id, button] of nodes) button.ariaPressed = String(id === unitId);
     },

@@ -5,14 +5,27 @@ export class History {
   recorded = new Map();
   #retired = new Map();
   #conflicts = new Map();
-  #servings;
 
-  constructor({ timeline, units }) {
+  /** Only the `most` units that are fewest steps from the target are kept, and what concerns them. */
+  constructor({ timeline, units }, targetId, most) {
+    for (const event of timeline) this.#note(event);
+    const near = this.#nearest(targetId, most);
     this.units = units;
-    this.events = timeline.filter((event) => event.event_type !== "context.served");
-    this.#servings = timeline.filter((event) => event.event_type === "context.served");
+    this.omitted = this.recorded.size - near.size;
+    this.recorded = new Map([...this.recorded].filter(([id]) => near.has(id)));
+    this.events = timeline.filter((event) => (event.units ?? [event.memory_unit_id]).some((id) => near.has(id)));
     this.epochs = [...new Set(this.events.map((event) => event.epoch))];
-    for (const event of this.events) this.#note(event);
+  }
+
+  #nearest(targetId, most) {
+    const bothWays = this.ties.flatMap(({ from, to }) => [
+      [from, to],
+      [to, from],
+    ]);
+    const steps = Map.groupBy(bothWays, ([id]) => id);
+    const near = new Set([targetId]);
+    for (const id of near) for (const [, next] of steps.get(id) ?? []) if (near.size < most) near.add(next);
+    return near;
   }
 
   #note(event) {
@@ -48,11 +61,5 @@ export class History {
     const holds = ({ sides, since, until }) => sides.includes(unitId) && since <= epoch && epoch < until;
     if ([...this.#conflicts.values()].some(holds)) return "contested";
     return this.units[unitId]?.mode === "draft" ? "draft" : "active";
-  }
-
-  servedBefore(unitId) {
-    const { agent_id: author, epoch } = this.recorded.get(unitId);
-    const before = this.#servings.filter((each) => each.agent_id === author && each.epoch < epoch);
-    return before.map((each) => this.units[each.memory_unit_id]).filter(Boolean);
   }
 }

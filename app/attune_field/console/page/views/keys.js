@@ -1,9 +1,9 @@
 // The keys of every field: for the operator alone.
 
 import { call } from "../api.js";
-import { fill, h, sync } from "../dom.js";
+import { h, sync } from "../dom.js";
 import { askingButton, deedForm, labelled, select } from "../forms.js";
-import { chip, command, empty, heading, loader, name, problemLine, table, time, toast } from "../parts.js";
+import { chip, command, empty, heading, loader, modal, name, problemLine, table, time, toast } from "../parts.js";
 
 const AUTHORITIES = [
   ["0", "0, audit"],
@@ -22,7 +22,7 @@ export function keysView({ pulse }) {
       refresh() {},
     };
   }
-  const [problem, rows, issued] = [problemLine(), h("tbody"), h("div", { role: "status" })];
+  const [problem, rows] = [problemLine(), h("tbody")];
   const refresh = loader(
     problem,
     () => call("keys"),
@@ -32,16 +32,8 @@ export function keysView({ pulse }) {
   /** The key may be another field's, whose log this console does not follow. */
   async function change(verb, request) {
     const key = await call(verb, request);
-    fill(
-      issued,
-      key.token &&
-        h(
-          ".notice.stack.tight",
-          h("p", "The token of ", name(key.name), ". It is shown this once."),
-          command(key.token),
-        ),
-    );
-    if (key.revoked) toast("Revoked.");
+    if (key.token) showToken(key);
+    else toast("Revoked.");
     await refresh();
   }
 
@@ -58,7 +50,7 @@ export function keysView({ pulse }) {
   );
   form.querySelector("option:checked").defaultSelected = true;
   const headings = ["Name", "Field", "Authority", "Rate limit", "Issued", "Id", "Change"];
-  return { element: [title, form, problem, h(".stack", issued, table("Keys", headings, rows))], refresh };
+  return { element: [title, form, problem, table("Keys", headings, rows)], refresh };
 }
 
 function row(key, change) {
@@ -83,4 +75,12 @@ function row(key, change) {
     h("td", h("code", key.id)),
     h("td", fixed || deeds),
   );
+}
+
+function showToken(key) {
+  modal(["The token of ", h("bdi", key.name)], (close) => [
+    h("p", "Copy it now. The Field keeps only its hash."),
+    command(key.token),
+    h(".row", h("button.primary", { onclick: close }, "Done")),
+  ]);
 }

@@ -1,7 +1,7 @@
 // Where a graph's nodes go: in columns, each to the right of what it rests on. A tie that spans several columns is
 // given a gap in each, so that it never runs behind a node.
 
-export const NODE = { width: 220, height: 96 };
+export const NODE = { width: 220, height: 102 };
 
 const GAP = { across: 96, down: 26 };
 const MARGIN = { across: 64, down: 16 };

@@ -4,20 +4,29 @@ import { call } from "../api.js";
 import { fill, h, sync } from "../dom.js";
 import { filterForm, labelled, named, offer, oneSession, select, valuesOf } from "../forms.js";
 import { bar, chip, empty, heading, loader, problemLine } from "../parts.js";
-import { unitCard } from "../units.js";
+import { isWithheld, unitCard } from "../units.js";
 import { counted, spaced } from "../words.js";
+
+const AUDITED = "Ranking a SENSITIVE unit goes into the audit trail, so this is not redone until you change the form.";
 
 const anyAgent = (pulse) => [["", "A newcomer"], ...named(pulse.agents.map((each) => each.id))];
 
 export function previewView({ filters, pulse }) {
   let { agents } = pulse;
-  const start = Object.keys(filters).length ? filters : { max_units: 6, max_tokens: 1500, ...likeness(agents[0]) };
+  let isAudited = false;
+  const start = Object.keys(filters).length ? filters : { max_units: 6, max_tokens: 1500, ...fieldsOf(agents[0]) };
   const input = (name, attributes) => h("input", { name, value: start[name], ...attributes });
-  const [problem, summary, given, cutHeading, cut] = [problemLine(), h("div"), h("ol.units"), h("h2"), h("ol.units")];
+  const [problem, summary, given, cutHeading, cut] = [
+    problemLine(),
+    h(".stack"),
+    h("ol.units"),
+    h("h2"),
+    h("ol.units"),
+  ];
   const who = select("agent", anyAgent(pulse), start.agent);
   const sessions = select("session", oneSession(pulse), start.session);
   who.addEventListener("input", () => {
-    const { role, interests } = likeness(agents.find((each) => each.id === who.value));
+    const { role, interests } = fieldsOf(agents.find((each) => each.id === who.value));
     if (who.value) [form.elements.role.value, form.elements.interests.value] = [role, interests];
   });
 
@@ -25,7 +34,7 @@ export function previewView({ filters, pulse }) {
     const { agent, session, role, interests = "", hint, max_units: units, max_tokens: tokens } = valuesOf(form);
     const own = agents.find((each) => each.id === agent);
     // An interest of the agent's own may hold a comma.
-    const listed = interests === likeness(own).interests ? null : interests.split(",").map((each) => each.trim());
+    const listed = interests === fieldsOf(own).interests ? null : interests.split(",").map((each) => each.trim());
     const budget = tokens ? Number(tokens) : null;
     const scope = { role: role ?? "assistant", interests: listed, max_units: Number(units ?? 10), max_tokens: budget };
     return { budget, ...(await call("preview", { agent_id: agent, session_id: session, context_hint: hint, scope })) };
@@ -33,7 +42,12 @@ export function previewView({ filters, pulse }) {
 
   const load = loader(problem, ask, (answer) => {
     const [kept, lost] = [false, true].map((isCut) => answer.ranking.filter((each) => (each.fate === "cut") === isCut));
-    fill(summary, answer.ranking.length ? spending(answer, kept, lost) : nothingInScope());
+    isAudited = answer.ranking.some(({ unit }) => isWithheld(unit));
+    fill(
+      summary,
+      isAudited && h("p.notice", AUDITED),
+      answer.ranking.length ? spending(answer, kept, lost) : nothingInScope(),
+    );
     fill(cutHeading, lost.length > 0 && `Cut by the budget: ${counted(lost.length, "unit")}`);
     sync(given, kept, ranked);
     sync(cut, lost, ranked);
@@ -48,7 +62,7 @@ export function previewView({ filters, pulse }) {
     labelled("Hint", h("textarea", { name: "hint", rows: 3, placeholder: "What it is about to do" }, start.hint)),
     h(
       ".pair",
-      labelled("Token budget", input("max_tokens", { type: "number", min: 0, step: 100, placeholder: "None" })),
+      labelled("Token budget", input("max_tokens", { type: "number", min: 100, step: 100, placeholder: "None" })),
       labelled("Most units", input("max_units", { type: "number", min: 1, placeholder: 10 })),
     ),
   );
@@ -61,12 +75,12 @@ export function previewView({ filters, pulse }) {
       agents = now.agents;
       offer(who, anyAgent(now));
       offer(sessions, oneSession(now));
-      return load();
+      return isAudited ? null : load();
     },
   };
 }
 
-function likeness(agent) {
+function fieldsOf(agent) {
   return agent ? { agent: agent.id, role: agent.role, interests: agent.interests.join(", ") } : {};
 }
 
