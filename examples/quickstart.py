@@ -23,7 +23,7 @@ async def main() -> None:
             break
         await stream.unsubscribe()
 
-        context = await strategist.attune(context_hint="Drafting the launch plan")
+        context = await strategist.attune(context_hint="Which market should we launch in?")
         for entry in context.record:
             print(entry.relevance_score, entry.memory_unit.intent.purpose)
         print(context.render())

@@ -46,6 +46,7 @@ def test_a_failure_is_one_line(tenant):
     assert "needs --reasoning" in failure("record", "A", "--purpose", "B", "--confidence", 0.7)
     assert "not UTF-8" in failure("record", "--purpose", "B", stdin=b"\xff")
     assert "TYPE:UNIT_ID" in failure("record", "A", "--purpose", "B", "--relation", "supports")
+    assert "supersedes" in failure("record", "A", "--purpose", "B", "--relation", "replaces:mem-1")
     assert "UNAUTHENTICATED" in failure("status", "--token", "wrong")
 
 

@@ -1,13 +1,14 @@
 """`attune record`: add a unit."""
 
 import sys
-from typing import Annotated
+from typing import Annotated, get_args
 
 import typer
 
 from attune import RecordAnswer, UnitType
 from attune_field.cli.connection import AsJson, Session, Token, Url, act_as, connect
 from attune_field.cli.output import fail, notices, one_line, print_json, print_line
+from attune_protocol.units import RelationType
 
 
 def record(
@@ -59,8 +60,8 @@ def _standard_input() -> str:
 
 def _relation(text: str) -> dict[str, str]:
     type, _, target_id = text.partition(":")
-    if not target_id:
-        fail("--relation takes TYPE:UNIT_ID")
+    if not target_id or type not in get_args(RelationType):
+        fail(f"--relation takes TYPE:UNIT_ID, where TYPE is one of {', '.join(get_args(RelationType))}")
     return {"type": type, "target_id": target_id}
 
 
