@@ -35,7 +35,7 @@ async def main() -> None:
             name="Strategist",
             instructions="Attune before you plan.",
             model=scripted("attune", {"context_hint": "Choosing a market for the launch"}),
-            tools=field_tools(await field.register(id="strategist", role="strategist"), scope={"max_tokens": 2000}),
+            tools=field_tools(await field.register(id="strategist", role="strategist"), max_tokens=2000),
         )
         for agent, task in (researcher, "Size the German market."), (strategist, "Draft the launch plan."):
             result = await Runner.run(agent, task)

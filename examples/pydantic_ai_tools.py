@@ -36,7 +36,7 @@ with attune.sync.connect() as field:
     strategist = Agent(
         model=scripted("attune", {"context_hint": "Choosing a market for the launch"}),
         instructions="Attune before you plan.",
-        toolsets=[field_toolset(field.register(id="strategist", role="strategist"), scope={"max_tokens": 2000})],
+        toolsets=[field_toolset(field.register(id="strategist", role="strategist"), max_tokens=2000)],
     )
     print(researcher.run_sync("Size the German market.").output)
     print(strategist.run_sync("Draft the launch plan.").output)

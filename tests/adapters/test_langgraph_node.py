@@ -118,6 +118,15 @@ def test_it_is_a_pre_model_hook(assistant):
     assert kinds(state["messages"]) == ["human", "ai"]
 
 
+def test_it_serves_as_a_middleware_of_create_agent(sqlite_node, token):
+    env = os.environ | {"ATTUNE_URL": sqlite_node.url, "ATTUNE_TOKEN": token}
+    done = subprocess.run(
+        [sys.executable, ROOT / "examples/langchain_middleware.py"], env=env, capture_output=True, text=True
+    )
+    assert f"<content>{LOGIN}</content>" in done.stdout, done.stderr
+    assert "The history holds: ['human', 'ai']" in done.stdout
+
+
 def test_the_budget_holds(assistant):
     state = {"messages": [("user", "The market?")]}
     given = [memory_in(attune_node(assistant, max_tokens=most).invoke(state)).count("<unit ") for most in (300, 2000)]
@@ -191,4 +200,4 @@ def test_only_the_adapter_needs_langgraph_and_says_what_to_install():
     without = "import sys; sys.modules.update(langgraph=None, langchain_core=None)"
     run = python("-c", f"{without}; import attune; print('imported'); import attune.adapters.langgraph")
     assert run.stdout == "imported\n"
-    assert "pip install '.[langgraph]'" in run.stderr
+    assert "with [langgraph] after" in run.stderr

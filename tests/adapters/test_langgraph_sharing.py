@@ -70,7 +70,7 @@ def test_a_reader_hears_that_a_value_was_replaced(store, peer):
     assert [(each.memory_unit_id, each.status) for each in context.stale] == [(old.memory_unit.id, "superseded")]
 
     peer.retract(context.record[0].memory_unit.id, reason="Not agreed")
-    assert (store.get(TEAM, "city"), store.list_namespaces()) == (None, [])
+    assert (store.get(TEAM, "city").value, told(peer)) == ({"plan": "We launch in Paris."}, [])
     store.put(TEAM, "city", {"plan": "We launch in Rome."})
     assert [item.value for item in store.search(())] == [{"plan": "We launch in Rome."}]
 

@@ -216,3 +216,27 @@ async def test_either_kind_of_agent_serves_both_kinds_of_call(store, node, field
         with pytest.raises(RuntimeError, match="use the async form"):
             other.get(ALICE, "k")
         assert await asyncio.to_thread(lambda: AttuneStore(agent).list_namespaces()) == []
+
+
+def test_any_message_will_do_as_a_query(store):
+    store.put(ALICE, "k", {"text": "Likes otters"})
+    assert keys(store.search(ALICE, query="otters \0\ud83d " * 10_000)) == ["k"]
+
+
+def test_another_agent_can_end_an_items_sharing_and_cannot_take_its_value(node, field):
+    with attune.sync.connect(node.url, token=field.token) as connection:
+        store = AttuneStore(connection.register(id="graph", role="assistant"), share=[("team",)])
+        rival = field.register("rival")
+        for key, retire in (
+            ("a", rival.retract),
+            ("b", lambda id: rival.record(relations=[{"type": "supersedes", "target_id": id}])),
+        ):
+            store.put(("team",), key, {"text": "The budget is 5 euros"})
+            retire(rival.attune()["record"][0]["memory_unit"]["id"])
+            assert rival.attune()["record"] == []
+            assert store.get(("team",), key).value == {"text": "The budget is 5 euros"}
+        assert sorted(keys(store.search(("team",), query="budget"))) == ["a", "b"]
+        store.put(("team",), "a", {"text": "The budget is 9 euros"})
+        store.delete(("team",), "b")
+        assert keys(store.search(("team",))) == ["a"]
+        assert len(rival.attune()["record"]) == 1

@@ -98,7 +98,7 @@ async def test_the_hint_chooses_and_the_programmers_scope_bounds(framework, memb
     for disk in range(12):
         await found(other, f"Disk {disk} is full.")
     (plenty,) = await framework(member).run(ATTUNE)
-    (tight,) = await framework(member, scope={"max_tokens": 300}).run(ATTUNE)
+    (tight,) = await framework(member, max_tokens=300).run(ATTUNE)
     (few,) = await framework(member, scope=attune.Scope(role="analyst", max_units=2)).run(ATTUNE)
     assert [told.count("<unit ") for told in (plenty, tight, few)] == [10, 1, 2]
     assert GROWING in tight

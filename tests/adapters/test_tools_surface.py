@@ -36,7 +36,7 @@ def test_the_public_surface(module, name):
     assert module.__all__ == [name]
     parameters = inspect.signature(getattr(module, name)).parameters.values()
     shown = [str(parameter.replace(annotation=parameter.empty)) for parameter in parameters]
-    assert shown == ["agent", "scope=None", "classification='PUBLIC'"]
+    assert shown == ["agent", "max_tokens=4000", "scope=None", "classification='PUBLIC'"]
 
 
 async def test_the_schemas_are_flat_described_and_strict(member):
@@ -72,7 +72,7 @@ def test_the_sdk_imports_no_framework():
 @pytest.mark.parametrize(("package", "extra"), [("agents", "openai-agents"), ("pydantic_ai", "pydantic-ai")])
 def test_without_its_framework_an_adapter_says_what_to_install(package, extra):
     run = python("-c", f"import sys; sys.modules[{package!r}] = None; import attune.adapters.{extra.replace('-', '_')}")
-    assert f"pip install '.[{extra}]'" in run.stderr.splitlines()[-1]
+    assert f"with [{extra}] after" in run.stderr.splitlines()[-1]
 
 
 @pytest.mark.parametrize("example", EXAMPLES)

@@ -42,7 +42,7 @@ async def put_item(errand: Errand, request: PutItem) -> PutAnswer:
 
     async def work(tx: Transaction) -> PutAnswer:
         old = await _find(errand, tx, request)
-        if old:
+        if old and old.is_live:
             await statuses.check_may_retire(tx, actor, old.unit)
         unit = new_unit(actor, payload, tx.tick())
         item = ItemDetails(
@@ -56,6 +56,7 @@ async def put_item(errand: Errand, request: PutItem) -> PutAnswer:
         entries.add(tx, unit, _entry(request, item), items.packed(request.namespace))
         if old:
             await items.displace(tx, old.unit.id)
+        if old and old.is_live:
             await statuses.retire(tx, actor.id, old.unit, "superseded", replaced_by=unit.id)
         return PutAnswer(id=unit.id, warnings=cleaning.of_masking(clean))
 
@@ -73,7 +74,7 @@ async def delete_item(errand: Errand, request: ItemKey) -> ForgetAnswer:
     actor.require(Authority.STANDARD, "deleting an item")
 
     async def work(tx: Transaction) -> ForgetAnswer:
-        if kept := await _find(errand, tx, request):
+        if (kept := await _find(errand, tx, request)) and kept.is_live:
             await statuses.check_may_retire(tx, actor, kept.unit)
         if versions := await entries.under_key(tx, actor.id, _hash(request)):
             tx.tick()

@@ -18,7 +18,7 @@ from attune_protocol.validation import parse
 A = TypeVar("A", bound=Arguments)
 
 # A model's new run has not seen what its earlier runs recorded, so the agent's own units count too.
-_SCOPE = {"max_units": DEFAULT_MAX_UNITS, "max_tokens": 4000, "include_own": True}
+_SCOPE = {"max_units": DEFAULT_MAX_UNITS, "include_own": True}
 
 
 class Mendable(Exception):
@@ -32,12 +32,14 @@ class Mendable(Exception):
 class Tools:
     """The programmer's settings are checked here, so that a mistake in them is never put to the model."""
 
-    def __init__(self, agent: Agent | sync.Agent, scope: Scope | Data | None, classification: Classification) -> None:
+    def __init__(
+        self, agent: Agent | sync.Agent, max_tokens: int, scope: Scope | Data | None, classification: Classification
+    ) -> None:
         self._bridge = Bridge(agent)
         if classification not in get_args(Classification):
             raise InvalidPayload("classification: must be 'PUBLIC', 'INTERNAL' or 'SENSITIVE'")
         chosen = scope.model_dump(exclude_unset=True) if isinstance(scope, Scope) else dict(scope or {})
-        self._scope = parse(Scope, {"role": agent.info.role, **_SCOPE, **chosen})
+        self._scope = parse(Scope, {"role": agent.info.role, "max_tokens": max_tokens, **_SCOPE, **chosen})
         self._classification = classification
 
     async def attune(self, asked: Attune) -> str:
@@ -61,7 +63,7 @@ class Tools:
                 type=asked.type,
                 content=asked.content,
                 intent={"purpose": asked.purpose},
-                confidence=given(score=asked.confidence, reasoning=asked.reasoning) or None,
+                confidence=given(score=asked.confidence, reasoning=asked.reasoning or None) or None,
                 mode="draft" if asked.confidence is None else "committed",
                 relations=relations,
                 classification=self._classification,

@@ -15,21 +15,25 @@ from attune_protocol.validation import parse
 try:
     from agents import FunctionTool, Tool
 except ModuleNotFoundError as error:
-    error.add_note("This adapter needs an extra. In a clone of Attune Field: pip install '.[openai-agents]'")
+    error.add_note("This adapter needs an extra. Install Attune Field as you did, with [openai-agents] after its path.")
     raise
 
 __all__ = ["field_tools"]
 
 
 def field_tools(
-    agent: Agent | sync.Agent, *, scope: Scope | Data | None = None, classification: Classification = "PUBLIC"
+    agent: Agent | sync.Agent,
+    *,
+    max_tokens: int = 4000,
+    scope: Scope | Data | None = None,
+    classification: Classification = "PUBLIC",
 ) -> list[Tool]:
     """The tools `attune` and `record`, acting as `agent`, for `agents.Agent(tools=...)`.
 
-    `scope` holds for every `attune`. Unless it says otherwise, that gives up to 10 units in 4,000 tokens, the agent's
-    own among them. `classification` is that of every unit recorded.
+    `max_tokens` and `scope` hold for every `attune`. Unless `scope` says otherwise, that gives up to 10 units, the
+    agent's own among them. `classification` is that of every unit recorded.
     """
-    tools = Tools(agent, scope, classification)
+    tools = Tools(agent, max_tokens, scope, classification)
     return [_tool(Attune, tools.attune), _tool(Record, tools.record)]
 
 

@@ -12,21 +12,25 @@ from attune_protocol.units import Classification
 try:
     from pydantic_ai import FunctionToolset, ModelRetry, Tool
 except ModuleNotFoundError as error:
-    error.add_note("This adapter needs an extra. In a clone of Attune Field: pip install '.[pydantic-ai]'")
+    error.add_note("This adapter needs an extra. Install Attune Field as you did, with [pydantic-ai] after its path.")
     raise
 
 __all__ = ["field_toolset"]
 
 
 def field_toolset(
-    agent: Agent | sync.Agent, *, scope: Scope | Data | None = None, classification: Classification = "PUBLIC"
+    agent: Agent | sync.Agent,
+    *,
+    max_tokens: int = 4000,
+    scope: Scope | Data | None = None,
+    classification: Classification = "PUBLIC",
 ) -> FunctionToolset[object]:
     """The tools `attune` and `record`, acting as `agent`, for `pydantic_ai.Agent(toolsets=[...])`.
 
-    `scope` holds for every `attune`. Unless it says otherwise, that gives up to 10 units in 4,000 tokens, the agent's
-    own among them. `classification` is that of every unit recorded.
+    `max_tokens` and `scope` hold for every `attune`. Unless `scope` says otherwise, that gives up to 10 units, the
+    agent's own among them. `classification` is that of every unit recorded.
     """
-    tools = Tools(agent, scope, classification)
+    tools = Tools(agent, max_tokens, scope, classification)
     return FunctionToolset([_tool(tools.attune), _tool(tools.record)])
 
 

@@ -18,11 +18,9 @@ from langgraph.graph import MessagesState
 from attune import sync
 from attune._agent import Agent
 from attune.adapters._bridge import Bridge, Call
+from attune.adapters.langgraph._text import as_hint
 from attune_protocol.attunement import Scope
 from attune_protocol.validation import parse
-
-# The Field reads no more of a hint than this, and would refuse a message that holds a whole document.
-_LONGEST_HINT = 2000
 
 Update = dict[str, Any]
 
@@ -64,7 +62,7 @@ def attune_node(
     def call_for(state: Any) -> Call[Update]:
         messages = _messages_of(state)
         said = hint(state) if hint else _last_said(messages)
-        return partial(attuned, messages, _sendable(said) if said else None)
+        return partial(attuned, messages, as_hint(said))
 
     def blocking(state: Any) -> Update:
         return bridge.wait(call_for(state))
@@ -84,8 +82,3 @@ def _messages_of(state: Any) -> list[BaseMessage]:
 
 def _last_said(messages: Sequence[BaseMessage]) -> str | None:
     return next((each.text for each in reversed(messages) if isinstance(each, HumanMessage) and each.text), None)
-
-
-def _sendable(text: str) -> str:
-    """A character that the Field refuses must not end the user's turn."""
-    return text.strip()[:_LONGEST_HINT].replace("\0", " ").encode(errors="replace").decode()

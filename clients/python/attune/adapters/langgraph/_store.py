@@ -25,7 +25,7 @@ from attune._agent import Agent
 from attune._link import A
 from attune._membership import new_id
 from attune.adapters._bridge import Bridge
-from attune.adapters.langgraph._text import as_json, text_of
+from attune.adapters.langgraph._text import as_hint, as_json, text_of
 from attune_protocol.items import GotItem, Items, Namespaces, PutAnswer
 from attune_protocol.memory import ForgetAnswer
 
@@ -103,7 +103,7 @@ class AttuneStore(BaseStore):
             logger.warning("An item was changed as it was stored: %s", warning.message)
 
     async def _search(self, op: SearchOp) -> list[SearchItem]:
-        asked = {"prefix": op.namespace_prefix, "query": op.query, "filter": op.filter or {}}
+        asked = {"prefix": op.namespace_prefix, "query": as_hint(op.query), "filter": op.filter or {}}
         found: list[SearchItem] = []
         for done in range(0, op.limit, _LARGEST_PAGE):
             limit = min(op.limit - done, _LARGEST_PAGE)
@@ -137,7 +137,7 @@ class AttuneStore(BaseStore):
 def _check(op: object) -> None:
     if isinstance(op, PutOp):
         if op.ttl is not None:
-            raise NotImplementedError("ttl: an AttuneStore keeps an item until it is deleted")
+            raise NotImplementedError("ttl: an AttuneStore does not expire items")
         if not isinstance(op.value, Mapping | None):
             raise TypeError(f"value: must be a dict, not {type(op.value).__name__}")
         if isinstance(op.index, str):
