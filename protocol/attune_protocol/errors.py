@@ -52,6 +52,8 @@ class AttuneError(Exception):
         super().__init__(message)
         self.message = message
         self.suggested_action = suggested_action or self.suggested_action
+        if self.suggested_action:
+            self.add_note(self.suggested_action)  # For whoever reads a traceback.
 
     def body(self, operation: str | None = None) -> ErrorBody:
         rejected = operation in ("REGISTER", "RECORD")

@@ -1,6 +1,7 @@
 import socket
+from importlib.metadata import version
 
-from tests.cli.shell import answer, failure
+from tests.cli.shell import answer, failure, output
 from tests.support.field import FieldProcess
 
 
@@ -21,3 +22,15 @@ def test_a_port_that_is_taken_is_one_line():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         assert str(port) in failure("serve", "--port", port)
+
+
+def test_a_second_field_on_the_data_directory_does_not_strand_the_first(tmp_path, monkeypatch):
+    with FieldProcess(tmp_path / "first", env={"ATTUNE_OPERATOR_TOKEN": None}) as first:
+        with FieldProcess(tmp_path / "second", env={"ATTUNE_OPERATOR_TOKEN": None, "ATTUNE_DATA_DIR": first.data_dir}):
+            pass
+        monkeypatch.setenv("ATTUNE_DATA_DIR", str(first.data_dir))
+        assert answer("status")["field"] == "default"
+
+
+def test_the_version_is_that_of_the_distribution():
+    assert output("--version") == f"attune {version('attune-field')}\n"

@@ -81,7 +81,7 @@ def test_a_link_signs_in_once_and_leaves_the_address_bar(new_tab, team):
 
 def test_a_pasted_key_signs_in_and_is_not_kept(new_tab, sqlite_node, team):
     tab = new_tab()
-    tab.page.goto(f"{sqlite_node.url}/console/")
+    tab.page.goto(sqlite_node.url)
     for token, said in ("wrong", "unknown or revoked"), (sqlite_node.issue_key(team.field, 6).token, "authority 10"):
         tab.field("key").fill(token)
         tab.press("Sign in")

@@ -82,7 +82,7 @@ def test_quickstart(page, terminal):
     follow(page, terminal, blanks=lambda: {"CONFLICT": re.search(r"conflict-\w+", terminal.printed)[0]})
     with terminal.connect() as field:
         retired = [unit.content for unit in field.units(status="superseded")]
-    assert retired == ["The German market is growing 23% a year.", "Our main rival charges 40 euros a seat."]
+    assert retired == ["The checkout service handles 400 requests a second.", "Our main rival charges 40 euros a seat."]
 
 
 @follows("docs/cli.md")

@@ -51,7 +51,7 @@ def test_with_no_field_at_all_the_error_says_how_to_start_one():
 
 @pytest.mark.parametrize("url", ["localhost:8420", "ftp://field.example", "http://", "http://a:b", "http://a:99999"])
 def test_a_malformed_url_is_refused(url):
-    with pytest.raises(attune.BadRequest, match="must look like"):
+    with pytest.raises(attune.InvalidPayload, match="must look like"):
         found(url, "key")
 
 
@@ -59,3 +59,11 @@ def test_a_malformed_key_is_refused_and_not_repeated():
     with pytest.raises(attune.Unauthenticated) as refused:
         found(LOCAL, "secret\nkey")
     assert "secret" not in str(refused.value)
+
+
+def test_an_empty_key_does_not_become_the_operators(local_field, monkeypatch):
+    with pytest.raises(attune.Unauthenticated, match="empty"):
+        locate(None, "")
+    monkeypatch.setenv("ATTUNE_TOKEN", " ")
+    with pytest.raises(attune.Unauthenticated, match="unset ATTUNE_TOKEN"):
+        locate(None, None)

@@ -4,6 +4,7 @@ import mimetypes
 from importlib.resources import files
 
 from fastapi import APIRouter, Request, Response
+from starlette.responses import RedirectResponse
 from starlette.staticfiles import StaticFiles
 
 from attune_field.api.answers import render
@@ -39,6 +40,11 @@ router = APIRouter(tags=["console"])
 async def link(caller: Authenticated, request: Request) -> Response:
     """It takes authority 10. Whoever opens the link first is signed in as this key."""
     return render(await sign_in.link(caller, base_url(request)))
+
+
+@router.get("/", include_in_schema=False)
+async def root() -> Response:
+    return RedirectResponse("console")
 
 
 @router.get("/console", include_in_schema=False)

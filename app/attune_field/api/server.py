@@ -1,15 +1,19 @@
 """Run the application under uvicorn."""
 
 import asyncio
+import errno
 import gc
 import logging
 import signal
 import socket
 import sys
 import time
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, asynccontextmanager, suppress
+from pathlib import Path
 
 import uvicorn
+from filelock import FileLock, Timeout
 from prometheus_client import disable_created_metrics
 
 from attune_field import logs
@@ -71,12 +75,12 @@ def serve(settings: Settings) -> None:
 
 
 async def _serve(settings: Settings, listener: socket.socket) -> None:
-    async with running(settings) as node:
-        url = _local_url(listener)
-        (settings.data_dir / URL_FILE).write_text(url + "\n")
+    url = _local_url(listener)
+    async with running(settings) as node, _as_the_local_field(settings.data_dir, url):
         logger.info("Serving %s on %s", url, "Postgres" if settings.database_url else f"SQLite in {settings.data_dir}")
         if not settings.operator_token:
             logger.info("The operator key is in %s", settings.data_dir / KEY_FILE)
+        logger.info("To open the console, run: attune console")
         config = uvicorn.Config(
             create_app(node),
             lifespan="off",
@@ -87,6 +91,18 @@ async def _serve(settings: Settings, listener: socket.socket) -> None:
             ws_max_size=4096,
         )
         await _Server(config, node).serve([listener])
+
+
+@asynccontextmanager
+async def _as_the_local_field(data_dir: Path, url: str) -> AsyncIterator[None]:
+    """Leave the URL for local clients, unless another node on this data directory has, and still runs."""
+    with ExitStack() as held:
+        try:
+            held.enter_context(FileLock(data_dir / f"{URL_FILE}.lock", blocking=False))
+            (data_dir / URL_FILE).write_text(url + "\n")
+        except Timeout:
+            logger.warning("Another Field is running on this data directory, and local commands go on using that one")
+        yield
 
 
 def _allow_more_files() -> None:
@@ -107,7 +123,8 @@ def _listen(settings: Settings) -> socket.socket:
     try:
         listener = socket.create_server((settings.host, settings.port), family=family, backlog=2048)
     except OSError as error:
-        raise StartupError(f"cannot listen on {settings.host}:{settings.port}: {error.strerror}") from error
+        advice = ". Is a Field running already? Try 'attune status'" if error.errno == errno.EADDRINUSE else ""
+        raise StartupError(f"cannot listen on {settings.host}:{settings.port}: {error.strerror}{advice}") from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
 

@@ -1,5 +1,8 @@
 """The entry point of `attune`."""
 
+from importlib.metadata import version
+from typing import Annotated
+
 import typer
 
 from attune_field.cli import (
@@ -54,6 +57,15 @@ app.command("import")(importing.import_)
 app.command()(audit.audit)
 app.command()(conformance.conformance)
 app.add_typer(keys.app, name="keys")
+
+
+@app.callback(invoke_without_command=True)
+def _options(
+    show_version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False,
+) -> None:
+    if show_version:
+        print(f"attune {version('attune-field')}")
+        raise typer.Exit
 
 
 def main() -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 import httpx
 
 from attune._errors import Unreachable
-from attune_protocol.errors import BadRequest, Unauthenticated
+from attune_protocol.errors import InvalidPayload, Unauthenticated
 from attune_protocol.local import DEFAULT_HOST, DEFAULT_PORT, KEY_FILE, URL_FILE, default_data_dir
 
 
@@ -17,6 +17,8 @@ class Address:
     token: str = field(repr=False)
 
     def __post_init__(self) -> None:
+        if not self.token:  # As a command leaves it that failed to make one. The operator's key must not stand in.
+            raise Unauthenticated("the key is empty", "Give one, or unset ATTUNE_TOKEN to use the local Field's.")
         # The HTTP library would refuse such a header too, but with the key in its message.
         if not (self.token.isascii() and self.token.isprintable()):
             raise Unauthenticated("the key holds characters that no key has", "Copy it again.")
@@ -33,9 +35,9 @@ class Address:
 def locate(url: str | None, token: str | None) -> Address:
     """Arguments come first, then `ATTUNE_URL` and `ATTUNE_TOKEN`, then the local Field."""
     url = url or os.environ.get("ATTUNE_URL")
-    token = (token or os.environ.get("ATTUNE_TOKEN", "")).strip()
-    if token:
-        return Address(_parse(url) if url else _local_url(), token)
+    token = os.environ.get("ATTUNE_TOKEN") if token is None else token
+    if token is not None:
+        return Address(_parse(url) if url else _local_url(), token.strip())
     local = _local_url()
     if url and not _same_field(named := _parse(url), local):
         raise Unauthenticated(f"no key for {named}, which is not the local Field", "Give one, or set ATTUNE_TOKEN.")
@@ -48,7 +50,7 @@ def _parse(text: str) -> httpx.URL:
     except httpx.InvalidURL:
         url = httpx.URL()
     if url.scheme not in ("http", "https") or not url.host or url.userinfo or (url.port or 0) > 65535:
-        raise BadRequest(f"the Field's URL must look like http://{DEFAULT_HOST}:{DEFAULT_PORT}")
+        raise InvalidPayload(f"the Field's URL must look like http://{DEFAULT_HOST}:{DEFAULT_PORT}")
     return url
 
 

@@ -11,7 +11,7 @@ from pydantic_core import to_jsonable_python
 
 from attune._backoff import Backoff
 from attune._errors import Unreachable, bare_status, refusal, unreachable
-from attune_protocol.errors import TryLater
+from attune_protocol.errors import InvalidPayload, TryLater
 
 A = TypeVar("A", bound=BaseModel)
 
@@ -81,4 +81,6 @@ def given(**values: Any) -> dict[str, Any]:
 
 def segment(id: str) -> str:
     """An id as one part of a path. Dots are escaped too, or an id of `..` would name another route."""
+    if not id:
+        raise InvalidPayload("id: must not be blank")
     return quote(id, safe="").replace(".", "%2E")

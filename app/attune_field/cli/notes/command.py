@@ -87,8 +87,8 @@ def _record(field: sync.Field, to: Destination, reading: Reading) -> tuple[int, 
 @contextmanager
 def _opened(to: Destination) -> Iterator[sync.Field]:
     """The Field that is named, else the local one. If that is on SQLite and not running, it is run here."""
-    named_by_variable = not to.data_dir and (os.environ.get("ATTUNE_URL") or os.environ.get("ATTUNE_TOKEN"))
-    if to.url or to.token or named_by_variable:
+    named_by_variable = not to.data_dir and (os.environ.get("ATTUNE_URL") or "ATTUNE_TOKEN" in os.environ)
+    if to.url or to.token is not None or named_by_variable:
         with _running(to.url, to.token) as field:
             yield field
         return
