@@ -6,7 +6,7 @@ import tempfile
 
 import pytest
 
-pytest.register_assert_rewrite("tests.support")
+pytest.register_assert_rewrite("tests.support", "tests.mcp.hosts")
 
 from tests.support.field import FieldProcess  # noqa: E402
 from tests.support.postgres import PostgresServer, find_pgvector, find_postgres  # noqa: E402

@@ -2,9 +2,7 @@ import uuid
 
 import pytest
 
-pytest.register_assert_rewrite("tests.mcp.hosts")
-
-from tests.mcp.hosts import over_http, over_stdio  # noqa: E402
+from tests.mcp.hosts import over_http, over_stdio
 
 
 @pytest.fixture
