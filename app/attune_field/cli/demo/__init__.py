@@ -45,7 +45,7 @@ async def _go_on_at(url: str, token: str, story: Story, browser: bool) -> None:
     async with attune.connect(url, token=token) as field:
         team = await Team.gather(field, story)
         await furnish(field, team, story)
-        notices.print("\nThe launch goes on, and two conflicts wait for you. Ctrl-C ends it.")
+        notices.print("\nThe launch goes on in the console. Ctrl-C ends it.")
         notices.print(f"For another link: attune console --url {url} --token={token}")
         show_link(await field.console_link(), browser)
         await keep_busy(team)
