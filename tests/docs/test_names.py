@@ -30,7 +30,7 @@ def flags(text):
 
 def faults_of_attune(arguments):
     command, words = typer.main.get_command(app), arguments.split()
-    while words and hasattr(command, "commands") and words[0].islower() and words[0] != "--help":
+    while words and hasattr(command, "commands") and words[0].islower() and not words[0].startswith("-"):
         if not (command := command.commands.get(words.pop(0))):
             return {arguments}
     return flags(re.sub(r'".*?"', "", arguments)) - {"--help", *(flag for each in command.params for flag in each.opts)}
@@ -53,6 +53,7 @@ def test_attunes_commands_and_flags():
     assert {use: faults for use in uses if (faults := faults_of_attune(use))} == {}
     assert faults_of_attune("keys create x --field y --fields z") == {"--fields"}
     assert faults_of_attune("keys make x")
+    assert faults_of_attune("--verbose") == {"--verbose"}
 
 
 def test_the_benchmarks_and_their_flags():
