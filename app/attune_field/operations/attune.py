@@ -36,7 +36,7 @@ async def attune(call: Call, payload: AttunePayload) -> AttuneAnswer:
     outlook, need, selection = await choose(node, index, actor, payload)
     briefing = Briefing(call, actor, index, scope.max_tokens)
     own = outlook.own_conflicts()
-    candidates, within = await packing(outlook, need, selection, payload)
+    candidates, within = await packing(outlook, need, selection, own, payload)
     packed = within(max_tokens=scope.max_tokens and scope.max_tokens - briefing.tokens)
 
     await audit.disclose(call.caller, actor.id, "attune", units_given(candidates, packed.record))
@@ -105,10 +105,10 @@ async def choose(
 
 
 async def packing(
-    outlook: Outlook, need: Need, selection: Selection, payload: AttunePayload
+    outlook: Outlook, need: Need, selection: Selection, own_conflicts: list[str], payload: AttunePayload
 ) -> tuple[list[Candidate], partial[Packed]]:
     """The picks whole, and `pack` of them, which lacks only its `max_tokens`."""
-    own, scope = outlook.own_conflicts()[-_OWN_CONFLICTS:], payload.scope
+    own, scope = own_conflicts[-_OWN_CONFLICTS:], payload.scope
     candidates = await outlook.candidates(selection.picks)
     return candidates, partial(
         pack,

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Self
 
 from attune_field.node import Node
-from attune_field.operations.access import OWN_PREFIX, Actor, Caller, check_id, claim
+from attune_field.operations.access import Actor, Caller, check_id, claim
 from attune_field.operations.retries import A, digest_of, once
 from attune_field.store import agents
 from attune_field.store.agents import Agent
@@ -35,7 +35,7 @@ class Errand:
         if (request.authority or 0) > key.authority:
             raise Forbidden(f"authority: {request.authority} is more than the key's {key.authority}")
         if request.agent_id is None:
-            agent = Agent(OWN_PREFIX + key.id, 0, key.id, _ROLE, [], key.authority)
+            agent = Agent(caller.own_id, 0, key.id, _ROLE, [], key.authority)
         else:
             agent = await _agent(caller, request.agent_id, _stores(request, key.authority))
         if request.authority is not None:

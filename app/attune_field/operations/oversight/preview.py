@@ -45,7 +45,7 @@ class Preview(Answer):
 async def preview(caller: Caller, pretence: Pretence) -> Preview:
     actor = await _actor(caller, pretence)
     outlook, need, selection = await choose(caller.node, await caller.index(), actor, pretence)
-    candidates, within = await packing(outlook, need, selection, pretence)
+    candidates, within = await packing(outlook, need, selection, outlook.own_conflicts(), pretence)
     packed, unbounded = within(max_tokens=pretence.scope.max_tokens), within(max_tokens=None)
     # Their text is withheld, but a score and its reason tell of it.
     await audit.disclose(caller, None, "search", units_given(candidates, [*packed.record, *unbounded.record]))
