@@ -25,6 +25,23 @@ def test_content_comes_from_standard_input(tenant):
     assert (entry["memory_unit"]["content"], entry["memory_unit"]["mode"]) == ("数据库\n  second line", "draft")
 
 
+def test_a_pipe_gets_whole_lines_and_no_padding(tenant):
+    long = "Churn doubled in March, " + "and it rose again after that, " * 9 + "until May"
+    first = output("record", long, *SURE).strip()
+    output("record", "Churn was flat", *SURE, "--relation", f"contradicts:{first}")
+    for shown in (output("attune"), output("conflicts")):
+        assert long in shown
+        assert " \n" not in shown
+
+
+def test_help_cuts_nothing_short_and_shows_a_flag_as_a_flag():
+    for group in ([], ["keys"]):
+        assert "...\n" not in output(*group, "--help").partition("Commands:")[2]
+    shown = output("record", "--help")
+    assert ["--json", "Print", "JSON."] in [line.split() for line in shown.splitlines()]
+    assert "contradiction" in shown
+
+
 def test_stored_text_is_shown_and_never_obeyed(tenant):
     output("record", "[bold]a[/nope] :smile: \x1b[2J\x9b\u202e", "--purpose", "p\x1b[2J", "--agent", "[red]\x07")
     for shown in (output("attune"), output("attune", "--prompt")):

@@ -6,7 +6,7 @@ import typer
 
 from attune import Context
 from attune_field.cli.connection import AsJson, Session, Token, Url, act_as, connect
-from attune_field.cli.output import console, fail, notices, one_line, plain, print_json
+from attune_field.cli.output import console, fail, notices, one_line, plain, print_json, print_views
 from attune_field.cli.views import conflict_view, stale_view, unit_view
 
 
@@ -52,7 +52,7 @@ def attune(
 def _show(context: Context) -> None:
     views = [*map(stale_view, context.stale), *map(unit_view, context.record), *map(conflict_view, context.conflicts)]
     for view in views:
-        console.print(view, "")
+        print_views(view, "")
     budget = context.context_budget
     counts = f"{budget.units_returned} of {budget.units_available} units, {budget.tokens_used} tokens"
     console.print(f"{counts}, epoch {context.epoch}", style="dim")

@@ -26,7 +26,7 @@ def compact(
     token: Token = None,
     as_json: AsJson = False,
 ) -> None:
-    """Archive, summarize or purge the units that meet every condition given."""
+    """Archive, summarize or purge units. It takes those that meet every condition given."""
     conditions = {"unit_ids": unit or None, "agent_id": author, "types": type, "status": status}
     filter = parse(CompactFilter, conditions | {"max_age_epochs": older_than, "session_id": session})
     with connect(url, token) as field:

@@ -17,7 +17,7 @@ from attune_field.cli.connection import (
     session_of_conflict,
     session_of_unit,
 )
-from attune_field.cli.output import console, fail, print_json, print_outcome
+from attune_field.cli.output import console, fail, print_json, print_outcome, print_views
 from attune_field.cli.views import conflict_view, sides_view
 from attune_protocol.conflicts import UNRESOLVED
 
@@ -104,7 +104,7 @@ def dismiss(
 def _show_conflicts(reader: sync.Field | sync.Agent, found: list[Conflict], searched: DetectAnswer | None) -> None:
     for conflict in found:
         sides = sides_view([reader.unit(conflict.unit_a), reader.unit(conflict.unit_b)])
-        console.print(conflict_view(conflict), Padding(sides, (0, 0, 1, 2), expand=False))
+        print_views(conflict_view(conflict), Padding(sides, (0, 0, 1, 2), expand=False))
     counts = f"{len(found)} unresolved"
     if searched:
         coverage = searched.scan_coverage

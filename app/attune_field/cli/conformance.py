@@ -33,7 +33,7 @@ def conformance(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Check a Field against each requirement of the protocol, from outside."""
+    """Check any Field against each requirement of the protocol."""
     url, token = _address(url, token)
     results: list[Result] = []
     try:

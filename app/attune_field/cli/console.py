@@ -12,7 +12,7 @@ Browser = Annotated[bool, typer.Option(help="Open the link in a browser, besides
 
 
 def console(url: Url = None, token: Token = None, browser: Browser = True) -> None:
-    """Open the console in a browser, signed in by a link that works once. It takes a key of authority 10."""
+    """Open the console in a browser, signed in. The link works once, and takes a key of authority 10."""
     with connect(url, token) as field:
         show_link(field.console_link(), browser)
 

@@ -101,7 +101,7 @@ def rotate_master(
     data_dir: DataDir = None,
     database_url: DatabaseUrl = None,
 ) -> None:
-    """Change the master key, to ATTUNE_NEW_MASTER_KEY or a new one. Nodes may be running."""
+    """Change the master key. The new one is ATTUNE_NEW_MASTER_KEY, or is made. Nodes may be running."""
     from attune_field.cipher import MASTER_FILE
     from attune_field.operations import master_key
 

@@ -34,6 +34,7 @@ app = typer.Typer(
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # Rich's help shows a flag as if it took a value, and breaks choices in mid-word.
 )
 app.command()(serve.serve)
 app.command()(mcp.mcp)

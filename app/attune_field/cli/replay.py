@@ -30,7 +30,7 @@ def replay(
     token: Token = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show the events behind a unit, decision, conflict, task or session, in order."""
+    """Show how something came about, event by event. It can be a unit, decision, conflict, task or session."""
     with connect(url, token) as field:
         auditor = preside(field, agent, session or _session_of(field, target_type, target_id))
         replayed = auditor.replay(target_type, target_id, depth=depth)
@@ -50,7 +50,7 @@ def why(
     token: Token = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show what a unit rests on, what its author had been served, and what was disputed."""
+    """Show what led to a unit. That is what it rests on, what its author was served, and what was disputed."""
     with connect(url, token) as field:
         auditor = preside(field, agent, session or session_of_unit(field, unit_id))
         replayed = auditor.replay("memory_unit", unit_id, depth="full_trace")

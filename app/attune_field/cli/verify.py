@@ -16,7 +16,7 @@ def verify(
     database_url: DatabaseUrl = None,
     as_json: AsJson = False,
 ) -> None:
-    """Check that each field's log is unbroken, and that its state follows from it. The Field may be running."""
+    """Check each field's log, and the state that follows from it. The Field may be running."""
     from attune_field.operations.verify import reports_on
 
     with configured(data_dir=data_dir, database_url=database_url) as settings:

@@ -22,7 +22,7 @@ def demo(
     browser: Browser = True,
     as_json: AsJson = False,
 ) -> None:
-    """Watch three agents share what they know and settle a conflict, in a scratch Field that is removed afterwards."""
+    """Watch three agents share findings and settle a conflict. Their scratch Field is removed afterwards."""
     interrupt_on_sigterm()
     notices.print("Starting a scratch Field. The first run downloads its two models.")
     with scratch_field() as (url, token):

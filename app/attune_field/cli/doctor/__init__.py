@@ -20,7 +20,10 @@ def doctor(
     token: Token = None,
     as_json: AsJson = False,
 ) -> None:
-    """Check the settings, files, database, Redis, models and running Field. Run it as you would 'attune serve'."""
+    """Find what is wrong with a set-up, and say how to fix it.
+
+    It checks the settings, files, database, Redis, models and running Field. Run it as you would 'attune serve'.
+    """
     from attune_field.cli.doctor.examination import examine
 
     logging.disable(logging.WARNING)  # What the parts would log, the checks say.
