@@ -58,6 +58,29 @@ export function paging(view, filters, cursor, next) {
   );
 }
 
+/** How many items a list shows at first, and how many more each time. */
+export const LOT = 50;
+
+/** For under a list that shows only its first items. `lengthen` loads more into it. */
+export function moreButton(list, lengthen) {
+  async function onclick() {
+    const had = list.children.length;
+    await lengthen();
+    list.children[had]?.scrollIntoView({ block: "nearest" });
+    list.children[had]?.querySelector("a")?.focus();
+  }
+
+  const element = h("button.small.more", { hidden: true, onclick });
+  return {
+    element,
+    count(total) {
+      const left = total - list.children.length;
+      element.hidden = left <= 0;
+      element.textContent = `Show more (${left.toLocaleString()} left)`;
+    },
+  };
+}
+
 export function problemLine() {
   return h("p.problem", { role: "alert" });
 }

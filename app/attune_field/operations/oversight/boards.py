@@ -6,17 +6,15 @@ from typing import get_args
 
 from attune_field.operations.access import Caller
 from attune_field.operations.memory.kept import Kept, load
-from attune_field.operations.oversight.sight import veiled
+from attune_field.operations.oversight.sight import Extent, veiled
 from attune_field.store import entries, tasks
 from attune_protocol.memory import Stage
 from attune_protocol.tasks import Task, TaskState
 from attune_protocol.units import MemoryUnit
-from attune_protocol.wire import Answer, Payload
-
-_NEWEST = 50
+from attune_protocol.wire import Answer
 
 
-class InSession(Payload):
+class InSession(Extent):
     session_id: str | None = None
     """Empty for the tasks outside all sessions. Without it, those of the whole field."""
 
@@ -44,19 +42,19 @@ class PatternBoard(Answer):
 
 
 async def task_board(caller: Caller, request: InSession) -> TaskBoard:
-    db, session_id = caller.db, request.session_id
-    found = [each for state in get_args(TaskState) for each in await tasks.newest(db, session_id, state, _NEWEST)]
+    db, session_id, most = caller.db, request.session_id, request.most
+    found = [each for state in get_args(TaskState) for each in await tasks.newest(db, session_id, state, most)]
     return TaskBoard(
         tasks=[PlacedTask(**dict(each.task), session_id=each.session_id) for each in found],
         totals=await tasks.count_by_state(db, session_id),
     )
 
 
-async def pattern_board(caller: Caller, _: Payload) -> PatternBoard:
+async def pattern_board(caller: Caller, extent: Extent) -> PatternBoard:
     db, totals = caller.db, Counter[Stage | None]()
     for _label, stage, count in await entries.census(db, time.time()):
         totals[stage] += count
-    ids = [each for stage in get_args(Stage) for each in (await entries.in_stages(db, [stage]))[:_NEWEST]]
+    ids = [each for stage in get_args(Stage) for each in (await entries.in_stages(db, [stage]))[: extent.most]]
     return PatternBoard(patterns=[_pattern(each) for each in await load(db, ids) if each.is_live], totals=totals)
 
 

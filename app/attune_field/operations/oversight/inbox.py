@@ -6,7 +6,7 @@ from attune_field.conflicts.marking import Marked, mark
 from attune_field.index.follower import FieldIndex
 from attune_field.labels import session_of
 from attune_field.operations.access import Caller
-from attune_field.operations.oversight.sight import OVERSEER, shown_by_id
+from attune_field.operations.oversight.sight import OVERSEER, Extent, shown_by_id
 from attune_field.operations.reads import visible_conflict
 from attune_field.operations.staleness import resting_on, write_servings
 from attune_field.store import conflicts, relations, served, sessions
@@ -17,7 +17,6 @@ from attune_protocol.sessions import SessionStatus
 from attune_protocol.units import MemoryUnit
 from attune_protocol.wire import Answer, Flag, Name, Payload
 
-_LISTED = 100
 _RELATED = 20
 
 
@@ -64,10 +63,11 @@ def waiting_in(index: FieldIndex, statuses: Mapping[str, SessionStatus]) -> list
     return [each.id for each in waiting]
 
 
-async def inbox(caller: Caller, _: Payload) -> Inbox:
+async def inbox(caller: Caller, extent: Extent) -> Inbox:
     ids = waiting_in(await caller.index(), await sessions.statuses(caller.db))
-    found = await conflicts.by_ids(caller.db, ids[:_LISTED])
-    pairs = {id: [found[id].conflict.unit_a, found[id].conflict.unit_b] for id in ids[:_LISTED]}
+    listed = ids[: extent.most]
+    found = await conflicts.by_ids(caller.db, listed)
+    pairs = {id: [found[id].conflict.unit_a, found[id].conflict.unit_b] for id in listed}
     units = await shown_by_id(caller, {unit_id for pair in pairs.values() for unit_id in pair})
     waiting = [
         Waiting(conflict=_veiled(found[id]), units=[units[each] for each in pair if each in units])

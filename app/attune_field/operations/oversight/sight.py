@@ -1,6 +1,9 @@
 """Whose eyes the console uses, and what it keeps from the screen."""
 
 from collections.abc import Collection, Sequence
+from typing import Annotated
+
+from pydantic import Field
 
 from attune_field.operations import audit
 from attune_field.operations.access import Caller
@@ -10,8 +13,15 @@ from attune_field.store import units
 from attune_field.store.units import StoredUnit
 from attune_protocol.authority import Authority
 from attune_protocol.units import Confidence, Intent, MemoryUnit, Relation
+from attune_protocol.wire import Payload
 
 OVERSEER = Viewer(None, Authority.HUMAN, sessions=None, oversees=True)
+
+
+class Extent(Payload):
+    """How much of a list is wanted. It starts at the top each time, since all that is on screen is kept current."""
+
+    most: Annotated[int, Field(ge=1, le=1_000_000)] = 50
 
 
 def veiled(unit: MemoryUnit) -> MemoryUnit:

@@ -1,34 +1,42 @@
 // Columns of cards, each with its count.
 
 import { fill, h, sync } from "../dom.js";
+import { LOT, moreButton } from "../parts.js";
 
-/** `columns` are `{title, hint}`. `show` takes for each column its items, and how many there are in all. */
-export function board(columns, card) {
+/**
+ * `columns` are `{title, hint}`. `load` asks for the board's `most` items of each, and gives them to `show` with how
+ * many there are in all.
+ */
+export function board(columns, card, load) {
+  function lengthen() {
+    whole.most += LOT;
+    return load();
+  }
+
   const drawn = columns.map(({ title, hint }) => {
     const [count, list, note] = [h("span.count"), h("ol.cards"), h("p.aside")];
-    return {
-      hint,
-      count,
-      list,
-      note,
-      element: h("section.column", { "aria-label": title }, h("h2", title, count), list, note),
-    };
+    const more = moreButton(list, lengthen);
+    const element = h("section.column", { "aria-label": title }, h("h2", title, count), list, note, more.element);
+    return { hint, count, list, note, more, element };
   });
   const element = h(
     ".board",
     { hidden: true },
     drawn.map((column) => column.element),
   );
-  return {
+  const whole = {
     element,
+    most: LOT,
     show(contents) {
       element.hidden = contents.every(({ total }) => !total);
       contents.forEach(({ items, total }, at) => {
-        const { hint, count, list, note } = drawn[at];
+        const { hint, count, list, note, more } = drawn[at];
         fill(count, total);
         sync(list, items, card);
-        fill(note, total > items.length ? `And ${total - items.length} older.` : !total && hint);
+        fill(note, !total && hint);
+        more.count(total);
       });
     },
   };
+  return whole;
 }

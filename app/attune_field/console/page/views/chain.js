@@ -12,13 +12,13 @@ import { newest } from "./newest.js";
 
 const MOST_UNITS = 30;
 
-export function chainView({ id }) {
-  return id ? chainBehind(id) : decisions();
+export function chainView({ id, filters }) {
+  return id ? chainBehind(id) : decisions(filters.cursor);
 }
 
-function decisions() {
+function decisions(cursor) {
   const none = empty("No decisions yet", "Any unit in the feed leads to its chain.");
-  const { element, refresh } = newest("decision", unitCard, none);
+  const { element, refresh } = newest("chain", "decision", cursor, unitCard, none);
   return {
     element: [heading("Decisions", "Choose one to see what it rests on, and how that has changed."), element],
     refresh,

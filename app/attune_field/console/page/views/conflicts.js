@@ -2,15 +2,22 @@
 
 import { call } from "../api.js";
 import { centre, fill, h, sync } from "../dom.js";
-import { chip, empty, heading, loader, name, problemLine } from "../parts.js";
+import { chip, empty, heading, loader, LOT, moreButton, name, problemLine } from "../parts.js";
 import { go, href } from "../routes.js";
 import { excerpt } from "../units.js";
 import { caseView } from "./case.js";
 
 const STEPS = { ArrowUp: "previous", ArrowLeft: "previous", ArrowDown: "next", ArrowRight: "next" };
 
+/** Not the view's own, since opening a conflict draws the view anew. */
+let most = LOT;
+
 export function conflictsView({ id }) {
-  const [problem, list, more, opened] = [problemLine(), h("ol.waiting", { onkeydown: step }), h("p.aside"), h("div")];
+  const [problem, list, opened] = [problemLine(), h("ol.waiting", { onkeydown: step }), h("div")];
+  const more = moreButton(list, () => {
+    most += LOT;
+    return load();
+  });
   let ids = [];
   let open = null;
 
@@ -40,14 +47,14 @@ export function conflictsView({ id }) {
       isTabStop: each.conflict.id === tabStop,
     }));
     sync(list, entries, entry);
-    fill(more, total > waiting.length && `And ${total - waiting.length} more.`);
+    more.count(total);
     if (isFirst && ids.includes(wanted)) centre(list, list.querySelector("[aria-current]"));
   }
 
-  const load = loader(problem, () => call("inbox"), draw);
+  const load = loader(problem, () => call("inbox", { most }), draw);
   const lead = "Claims that cannot both hold. Escalated ones come first: only you can settle those.";
   return {
-    element: [heading("Conflicts", lead), problem, h(".inbox", h("div", list, more), opened)],
+    element: [heading("Conflicts", lead), problem, h(".inbox", h("div", list, more.element), opened)],
     refresh: () => load().then(() => open?.refresh()),
   };
 }

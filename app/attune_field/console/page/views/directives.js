@@ -2,18 +2,22 @@
 
 import { call } from "../api.js";
 import { h } from "../dom.js";
-import { askingButton, deedForm, labelled, offer, oneSession, select } from "../forms.js";
+import { askingButton, deedForm, labelled, offer, oneSession, select, valuesOf } from "../forms.js";
 import { empty, heading, toast } from "../parts.js";
 import { unitCard } from "../units.js";
 import { newest } from "./newest.js";
 
-export function directivesView({ pulse }) {
-  const given = newest("human_directive", card, empty("No directives", "The agents are on their own so far."));
-  const sessions = select("session_id", oneSession(pulse));
-  let messageId;
+/** Not the view's own, so that turning a page or looking up a task loses nothing. */
+let draft = {};
+
+export function directivesView({ filters, pulse }) {
+  const none = empty("No directives", "The agents are on their own so far.");
+  const given = newest("directives", "human_directive", filters.cursor, card, none);
+  const sessions = select("session_id", oneSession(pulse), draft.session_id);
 
   async function direct(values) {
-    const { warnings = [] } = await call("direct", { ...values, message_id: messageId });
+    const { warnings = [] } = await call("direct", { ...values, message_id: draft.message_id });
+    draft = {};
     form.reset();
     sessions.value = values.session_id ?? ""; // Or the next would go to others, unnoticed.
     toast(["The directive is recorded.", ...warnings.map((each) => each.message)].join(" "));
@@ -37,7 +41,8 @@ export function directivesView({ pulse }) {
     labelled("Task", h("input", { name: "task_id" }), "Optional: the id of the task that it binds."),
     h("button.primary", "Give the directive"),
   );
-  form.addEventListener("input", () => (messageId = newId()));
+  for (const name of ["content", "purpose", "task_id"]) form.elements[name].value = draft[name] ?? "";
+  form.addEventListener("input", () => (draft = { ...valuesOf(form), message_id: newId() }));
 
   const lead =
     "Your word to the agents. ATTUNE keeps room for a directive that bears on their work, and only a human can retire it.";

@@ -1,13 +1,13 @@
-// The newest units of one type. The feed has the older ones.
+// The units of one type, the newest first, a page at a time.
 
 import { call } from "../api.js";
 import { h, sync } from "../dom.js";
 import { loader, paging, problemLine } from "../parts.js";
 
-export function newest(type, card, none) {
+export function newest(view, type, cursor, card, none) {
   const [problem, list, foot] = [problemLine(), h("ol.units.arriving"), h("div")];
-  const footer = ({ any, next }) => (any ? paging("feed", { type }, null, next) : none);
-  const load = () => call("feed", { type });
+  const footer = ({ any, next }) => (any || cursor ? paging(view, {}, cursor, next) : none);
+  const load = () => call("feed", { type, cursor });
   const refresh = loader(problem, load, ({ units, next_cursor: next }) => {
     sync(list, units, card);
     sync(foot, [{ any: units.length > 0, next }], footer);

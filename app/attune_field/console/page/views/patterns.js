@@ -16,10 +16,10 @@ const COLUMNS = [
 ];
 
 export function patternsView() {
-  const [problem, none, columns] = [problemLine(), h("div"), board(COLUMNS, card)];
+  const [problem, none, columns] = [problemLine(), h("div"), board(COLUMNS, card, () => refresh())];
   const refresh = loader(
     problem,
-    () => call("patterns"),
+    () => call("patterns", { most: columns.most }),
     ({ patterns, totals }) => {
       const inStage = ({ stage }) => ({
         items: patterns.filter((each) => each.stage === stage),

@@ -15,9 +15,9 @@ const COLUMNS = [
 ];
 
 export function tasksView({ filters, pulse }) {
-  const [problem, none, columns] = [problemLine(), h("div"), board(COLUMNS, card)];
+  const [problem, none, columns] = [problemLine(), h("div"), board(COLUMNS, card, () => load())];
   const sessions = select("session", anySession(pulse), filters.session);
-  const ask = () => call("tasks", { session_id: sessionFilter(valuesOf(form).session) });
+  const ask = () => call("tasks", { session_id: sessionFilter(valuesOf(form).session), most: columns.most });
   const load = loader(problem, ask, ({ tasks, totals }) => {
     const titles = new Map(tasks.map((task) => [JSON.stringify([task.session_id, task.id]), task.title]));
     // A lease is renewed all the time, and must not redraw its card.
