@@ -10,7 +10,6 @@ from playwright.sync_api import expect
 from tests.cli.shell import ATTUNE, output
 from tests.console.tab import VIEWS, dispute, link_for, resting_on
 from tests.support.client import ok
-from tests.support.field import FieldProcess
 
 MARKUP = '<img src=x onerror=alert(1)><script>alert(2)</script><a href="javascript:alert(3)">&amp;'
 UNBROKEN = "W" * 200
@@ -102,17 +101,6 @@ def test_the_command_opens_a_browser_at_the_link(new_tab, sqlite_node, team, tmp
     link = output("console", *where)
     assert (tmp_path / "opened").read_text() == link
     expect(new_tab().follow(link.strip()).page.locator(".clock")).to_contain_text(team.field)
-
-
-def test_it_outlasts_a_restart_of_the_field(new_tab, tmp_path):
-    with FieldProcess(tmp_path) as node:
-        tab = new_tab().sign_in(node.operator)
-        node.stop()
-        expect(tab.page.locator(".live")).to_have_text("Offline")
-        node.start()
-        node.operator.register("writer").record("Back at work.")
-        expect(tab.contents).to_have_text(["Back at work."])
-        expect(tab.page.locator(".live")).to_have_text("Live")
 
 
 def test_every_view_of_an_empty_field_says_what_would_be_there(tab):

@@ -10,6 +10,7 @@ from starlette.staticfiles import StaticFiles
 from attune_field.api.answers import render
 from attune_field.api.description import described
 from attune_field.api.requests import Authenticated, admitted, base_url, body_as, node_of, token_of
+from attune_field.api.visit import visit_of
 from attune_field.console.verbs import VERBS, Verb, request_of
 from attune_field.operations import tickets
 from attune_field.operations.access import Caller
@@ -52,6 +53,12 @@ async def console_page(request: Request) -> Response:
     return await console_file(request, "index.html")
 
 
+@router.get("/console/", include_in_schema=False)
+async def console_with_slash() -> Response:
+    """The router's own redirect is absolute, and would lose a proxy's prefix."""
+    return RedirectResponse("../console")
+
+
 @router.get("/console/page/{path:path}", include_in_schema=False)
 async def console_file(request: Request, path: str) -> Response:
     if "\0" in path:
@@ -68,7 +75,11 @@ async def console_sign_in(request: Request) -> Response:
 
 @router.post("/console/api/sign-out", include_in_schema=False)
 async def console_sign_out(request: Request) -> Response:
-    await tickets.spend(await _signed_in(request), token_of(request) or "")
+    """Not charged to the rate limit, or a tab could forget a ticket that still works."""
+    ticket = token_of(request) or ""
+    caller = await sign_in.signed_in(node_of(request), ticket)
+    visit_of(request.scope).key = caller.key
+    await tickets.spend(caller, ticket)
     return Response("{}", media_type="application/json")
 
 

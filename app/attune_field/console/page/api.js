@@ -5,11 +5,15 @@ const TICKET = "attune.ticket";
 /** Sends `end` when the tab is signed out. */
 export const ticketEvents = new EventTarget();
 
+const BETWEEN_TRIES_SECONDS = 2;
+
 class Refusal extends Error {
-  constructor(status, { message, suggested_action: advice }) {
+  constructor(status, { message, suggested_action: advice }, seconds = 0) {
     const said = message.replace(/\.$/, "");
     super(`${said[0].toUpperCase()}${said.slice(1)}. ${advice ?? ""}`.trim());
     this.status = status;
+    this.isPassing = [0, 429, 503].includes(status);
+    this.waitMs = 1000 * Math.max(seconds, BETWEEN_TRIES_SECONDS);
   }
 }
 
@@ -57,10 +61,9 @@ async function post(path, token, body = {}, signal = undefined) {
   } catch {
     throw new Refusal(0, { message: "the Field cannot be reached", suggested_action: "Is it running?" });
   }
-  if (response.status === 429) {
-    const seconds = response.headers.get("Retry-After");
-    throw new Refusal(429, { message: "this key has reached its rate limit", suggested_action: `Wait ${seconds} s.` });
-  }
-  if (!response.ok) throw new Refusal(response.status, { message: `error ${response.status}`, ...answer });
-  return answer;
+  if (response.ok) return answer;
+  const { status } = response;
+  const seconds = Number(response.headers.get("Retry-After")) || 0;
+  const limited = { message: "this key has reached its rate limit", suggested_action: `Wait ${seconds} s.` };
+  throw new Refusal(status, status === 429 ? limited : { message: `error ${status}`, ...answer }, seconds);
 }

@@ -9,8 +9,8 @@ import { VIEWS } from "./views/index.js";
 import { signInView } from "./views/sign-in.js";
 
 const BETWEEN_BEATS_MS = 400;
-const BETWEEN_TRIES_MS = 2000;
-const LONGEST_REST_MS = 30_000;
+const REQUESTS_A_BEAT = 3;
+const MINUTE_MS = 60_000;
 
 /** Aborted when the tab signs out, or in again. */
 let visit = new AbortController();
@@ -57,7 +57,6 @@ async function follow(signal) {
 
   addEventListener("hashchange", navigate, { signal });
   let head = null;
-  let rest = BETWEEN_BEATS_MS;
   while (!signal.aborted) {
     // A browser has only six connections to a host, and a pulse holds one.
     if (document.hidden && pulse)
@@ -67,8 +66,7 @@ async function follow(signal) {
     } catch (error) {
       shell.lost(error);
       head = null;
-      if (error.status === 429) rest = Math.min(4 * rest, LONGEST_REST_MS); // The rest of the limit is for deeds.
-      await sleep(Math.max(rest, BETWEEN_TRIES_MS));
+      await sleep(Math.max(restAfter(pulse), error.waitMs));
       continue;
     }
     shell.beat(pulse);
@@ -77,8 +75,14 @@ async function follow(signal) {
     else if (pulse.head !== head && !shell.isPaused) await current.refresh(pulse);
     head = pulse.head;
     // A view that is costly to load is loaded less often, so that it takes little of a busy Field's time.
-    await sleep(Math.max(rest, 4 * (performance.now() - began)));
+    await sleep(Math.max(restAfter(pulse), 4 * (performance.now() - began)));
   }
+}
+
+/** Following the field takes at most half of a key's rate limit. The rest is for deeds, and for its agents. */
+function restAfter(pulse) {
+  const allowed = (pulse?.rate_limit ?? Infinity) / 2 / REQUESTS_A_BEAT;
+  return Math.max(BETWEEN_BEATS_MS, MINUTE_MS / Math.max(allowed, 1));
 }
 
 function sleep(milliseconds) {

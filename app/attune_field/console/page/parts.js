@@ -85,10 +85,13 @@ export function problemLine() {
   return h("p.problem", { role: "alert" });
 }
 
-/** A function that loads and draws. An answer that a later request has overtaken is dropped. */
+/**
+ * A function that loads and draws. An answer that a later request has overtaken is dropped. After a passing refusal it
+ * tries again by itself, since on a quiet field nothing else would call it.
+ */
 export function loader(problem, load, draw, failed = () => {}) {
   let latest = 0;
-  return async () => {
+  return async function attempt() {
     const mine = ++latest;
     const [answer, error] = await load().then(
       (given) => [given],
@@ -98,6 +101,7 @@ export function loader(problem, load, draw, failed = () => {}) {
     problem.textContent = error?.message ?? "";
     if (error) failed(error);
     else draw(answer);
+    if (error?.isPassing) setTimeout(() => mine === latest && problem.isConnected && attempt(), error.waitMs);
   };
 }
 

@@ -76,7 +76,7 @@ export class Shell {
 
   lost(error) {
     this.#say(`${error.message} The console keeps trying.`);
-    this.#showState("Offline");
+    this.#showState(error.status === 429 ? "Waiting" : "Offline");
   }
 
   #say(text) {

@@ -28,6 +28,7 @@ class Pulse(Answer):
     authors: list[str]
     sessions: list[str]
     manages_keys: bool
+    rate_limit: int | None
     degraded: str | None
 
 
@@ -49,5 +50,6 @@ async def pulse(caller: Caller, since: Since) -> Pulse:
         authors=sorted({author for space in index.spaces.values() for author in space.authors}),
         sessions=sorted(statuses),
         manages_keys=caller.key.id == OPERATOR,
+        rate_limit=caller.key.rate_limit,
         degraded=node.degraded,
     )

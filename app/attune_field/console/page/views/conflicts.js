@@ -40,6 +40,7 @@ export function conflictsView({ id }) {
     const wanted = id ?? ids[0];
     if (isFirst && wanted) open = caseView(wanted, settled);
     if (isFirst) fill(opened, open?.element ?? nothingWaits());
+    if (isFirst) open?.refresh();
     const tabStop = ids.includes(open?.id) ? open.id : ids[0];
     const entries = waiting.map((each) => ({
       ...each,
@@ -55,7 +56,7 @@ export function conflictsView({ id }) {
   const lead = "Claims that cannot both hold. Escalated ones come first: only you can settle those.";
   return {
     element: [heading("Conflicts", lead), problem, h(".inbox", h("div", list, more.element), opened)],
-    refresh: () => load().then(() => open?.refresh()),
+    refresh: () => Promise.all([load(), open?.refresh()]),
   };
 }
 
