@@ -221,7 +221,17 @@ def test_the_task_board_spans_sessions(console, field, pair):
         assert [each["id"] for each in console("tasks", session_id=session)["tasks"]] == [task]
 
 
+def test_retired_patterns_take_no_place_on_the_board(console, field, pair):
+    bodies = [{"agent_id": "one", "value": f"Rule {n}.", "pattern_type": "loading"} for n in range(5)]
+    made = [ok(field.post("/v1/memory/remember", body))["id"] for body in bodies]
+    for each in made[3:]:
+        ok(pair[0].retract(each))
+    board = console("patterns", most=2)
+    assert ([each["unit"]["id"] for each in board["patterns"]], board["totals"]) == ([made[2], made[1]], {"staged": 3})
+
+
 def test_bad_input_is_refused_by_name(console):
+    assert "most" in refused(console.send("tasks", most=2**40), 422, "INVALID_PAYLOAD")["message"]
     assert "query" in refused(console.send("feed", query="a\0b"), 422, "INVALID_PAYLOAD")["message"]
     assert "autor" in refused(console.send("feed", autor="one"), 422, "INVALID_PAYLOAD")["message"]
     refused(console.send("feed", cursor="soon"), 409, "INVALID_CURSOR")

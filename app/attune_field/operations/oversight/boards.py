@@ -54,8 +54,19 @@ async def pattern_board(caller: Caller, extent: Extent) -> PatternBoard:
     db, totals = caller.db, Counter[Stage | None]()
     for _label, stage, count in await entries.census(db, time.time()):
         totals[stage] += count
-    ids = [each for stage in get_args(Stage) for each in (await entries.in_stages(db, [stage]))[: extent.most]]
-    return PatternBoard(patterns=[_pattern(each) for each in await load(db, ids) if each.is_live], totals=totals)
+    found = [each for stage in get_args(Stage) for each in await _newest_live(caller, stage, extent.most)]
+    return PatternBoard(patterns=[_pattern(each) for each in found], totals=totals)
+
+
+async def _newest_live(caller: Caller, stage: Stage, most: int) -> list[Kept]:
+    """A pattern that is retired keeps its stage, and must not take the place of a live one."""
+    ids = await entries.in_stages(caller.db, [stage])
+    live: list[Kept] = []
+    for start in range(0, len(ids), most):
+        live += [each for each in await load(caller.db, ids[start : start + most]) if each.is_live]
+        if len(live) >= most:
+            break
+    return live[:most]
 
 
 def _pattern(kept: Kept) -> Pattern:
