@@ -2,8 +2,8 @@
 
 from playwright.sync_api import expect
 
-from tests.console.tab import Console, dispute
-from tests.support.client import ok, refused
+from tests.console.tab import Console, dispute, link_for
+from tests.support.client import Client, ok, refused
 from tests.support.field import FieldProcess
 
 # Notes how long each of the page's timers is set for, and holds back the long ones until `wake` is called.
@@ -88,6 +88,18 @@ def test_signing_out_ends_the_ticket_even_at_the_rate_limit(sqlite_node, team):
     use_up(sqlite_node, team)
     console("sign-out")
     refused(console.send("pulse"), 401, "UNAUTHENTICATED")
+
+
+def test_a_draft_outlasts_its_ticket_but_not_signing_out(tab, team):
+    tab.go("directives")
+    tab.field("content").fill("Half a thought")
+    ok(Client(team.http, tab.page.evaluate("sessionStorage['attune.ticket']")).post("/console/api/sign-out"))
+    team.register("writer")  # Ends the pulse that is under way.
+    for left in "Half a thought", "":
+        expect(tab.heading).to_have_text("Sign in")
+        tab.follow(link_for(team)).go("directives")
+        expect(tab.field("content")).to_have_value(left)
+        tab.press("Sign out")
 
 
 def test_a_hidden_tab_rests_and_catches_up_when_it_is_shown(new_tab, team):

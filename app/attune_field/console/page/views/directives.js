@@ -2,22 +2,21 @@
 
 import { call } from "../api.js";
 import { h } from "../dom.js";
+import { drafts } from "../drafts.js";
 import { askingButton, deedForm, labelled, offer, oneSession, select, valuesOf } from "../forms.js";
 import { empty, heading, toast } from "../parts.js";
 import { unitCard } from "../units.js";
 import { newest } from "./newest.js";
 
-/** Not the view's own, so that turning a page or looking up a task loses nothing. */
-let draft = {};
-
 export function directivesView({ filters, pulse }) {
+  const draft = drafts.get("directive") ?? {};
   const none = empty("No directives", "The agents are on their own so far.");
   const given = newest("directives", "human_directive", filters.cursor, card, none);
   const sessions = select("session_id", oneSession(pulse), draft.session_id);
 
   async function direct(values) {
-    const { warnings = [] } = await call("direct", { ...values, message_id: draft.message_id });
-    draft = {};
+    const { warnings = [] } = await call("direct", { ...values, message_id: drafts.get("directive")?.message_id });
+    drafts.delete("directive");
     form.reset();
     sessions.value = values.session_id ?? ""; // Or the next would go to others, unnoticed.
     toast(["The directive is recorded.", ...warnings.map((each) => each.message)].join(" "));
@@ -42,7 +41,7 @@ export function directivesView({ filters, pulse }) {
     h("button.primary", "Give the directive"),
   );
   for (const name of ["content", "purpose", "task_id"]) form.elements[name].value = draft[name] ?? "";
-  form.addEventListener("input", () => (draft = { ...valuesOf(form), message_id: newId() }));
+  form.addEventListener("input", () => drafts.set("directive", { ...valuesOf(form), message_id: newId() }));
 
   const lead =
     "Your word to the agents. ATTUNE keeps room for a directive that bears on their work, and only a human can retire it.";

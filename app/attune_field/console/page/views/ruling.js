@@ -2,15 +2,13 @@
 
 import { call } from "../api.js";
 import { h } from "../dom.js";
+import { drafts } from "../drafts.js";
 import { deedForm, labelled, valuesOf } from "../forms.js";
 import { name, toast } from "../parts.js";
 import { href } from "../routes.js";
 import { spaced } from "../words.js";
 
 export const LETTERS = ["A", "B"];
-
-/** By conflict, so that following a link to the evidence loses nothing. */
-const drafts = new Map();
 
 export function ruling(conflictId, units, settled) {
   const draft = drafts.get(conflictId) ?? {};
