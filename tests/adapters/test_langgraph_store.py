@@ -158,12 +158,20 @@ def test_a_value_is_json_and_may_be_larger_than_a_unit(store):
 
 
 @on_sqlite
+def test_a_value_may_be_as_large_in_any_script(store):
+    value = {"text": "я" * 500_000}
+    store.put(ALICE, "k", value)
+    assert store.get(ALICE, "k").value == value
+
+
+@on_sqlite
 def test_bad_input_is_refused_by_name_and_stores_nothing(store):
     refusals = [
         (lambda: store.put(("a.b",), "k", {}), InvalidNamespaceError, "periods"),
         (lambda: store.put(("a" * 1024,), "k", {}), attune.InvalidPayload, "namespace: must be at most 1024 bytes"),
         (lambda: store.put(ALICE, "k" * 1025, {}), attune.InvalidPayload, "key"),
         (lambda: store.put(ALICE, "k", {"text": "a\0b"}), attune.InvalidPayload, "value.text: holds a NUL"),
+        (lambda: store.put(ALICE, "k", {"text": "\\\ud83d"}), attune.InvalidPayload, "surrogate at position 1"),
         (lambda: store.put(ALICE, "k", {"n": float("nan")}), attune.InvalidPayload, "value.n"),
         (lambda: store.put(ALICE, "k", {"text": "x" * 2**20}), attune.TooLarge, "over the limit"),
         (lambda: store.put(ALICE, "k", {"thing": object()}), TypeError, "JSON"),

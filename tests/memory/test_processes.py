@@ -87,6 +87,26 @@ if sys.argv[1] == "abrupt":
         assert len({each["content"] for each in memory.search_patterns("lesson", limit=100)}) == 30
 
 
+@pytest.mark.parametrize(
+    "later",
+    ["atexit.register(save)", "threading.Thread(target=lambda: (threading.main_thread().join(), save())).start()"],
+    ids=["atexit", "thread"],
+)
+def test_what_is_written_after_the_main_thread_has_ended_is_stored(local, later):
+    saving = f"""
+import atexit, threading
+memory = UnifiedMemory("ann")
+def save():
+    memory.stash("long", "word " * 10_000)
+    memory.persist_pattern("Retry failed requests with exponential backoff.", "tip")
+{later}
+"""
+    assert outcome(program(local, saving)) == ("", "", 0)
+    with UnifiedMemory("ann", local) as memory:
+        assert memory.retrieve("long") == "word " * 10_000
+        assert len(memory.search_patterns("wait longer between attempts after an error")) == 1
+
+
 def test_a_forked_child_is_told_why_it_cannot_go_on_and_the_parent_can(local):
     forking = """
 memory = UnifiedMemory("ann")

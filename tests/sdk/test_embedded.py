@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 import attune
@@ -24,3 +27,23 @@ def test_without_a_path_it_is_scratch():
         with attune.sync.embedded() as field:
             assert field.agents() == []
             field.register(id="passing", role="visitor")
+
+
+TOO_LATE = """
+import asyncio, atexit, contextlib, attune
+runner, stack = asyncio.Runner(), contextlib.AsyncExitStack()
+field = runner.run(stack.enter_async_context(attune.embedded()))
+
+@atexit.register
+def leave():
+    try:
+        runner.run(field.memories("ann").remember("Retry with backoff.", pattern_type="tip"))
+    except attune.InternalError as error:
+        print(error.message)
+    runner.run(stack.aclose())
+"""
+
+
+def test_a_call_that_fails_because_python_is_exiting_says_so():
+    run = subprocess.run([sys.executable, "-c", TOO_LATE], capture_output=True, text=True, timeout=2 * PATIENCE)
+    assert "after the main thread had ended" in run.stdout, run.stderr

@@ -32,6 +32,33 @@ async def test_it_works_inside_a_running_event_loop(sqlite_node, token):
         assert field.register(id="notebook", role="analyst").id == "notebook"
 
 
+async def test_a_call_after_the_block_is_told_why_it_fails(sqlite_node, token):
+    with attune.sync.connect(sqlite_node.url, token=token) as blocking:
+        pass
+    async with attune.connect(sqlite_node.url, token=token) as awaiting:
+        pass
+    with pytest.raises(RuntimeError, match="connection is closed"):
+        blocking.agents()
+    with pytest.raises(RuntimeError, match="connection is closed"):
+        await awaiting.agents()
+
+
+LAST_WORDS = """
+import atexit, sys, attune
+
+@atexit.register
+def leave():
+    with attune.sync.connect(sys.argv[1], token=sys.argv[2]) as field:
+        print(field.register(id="late", role="writer").id)
+"""
+
+
+def test_a_host_is_found_by_its_name_from_an_atexit_handler(sqlite_node, token):
+    url = sqlite_node.url.replace("127.0.0.1", "localhost")
+    run = subprocess.run([sys.executable, "-c", LAST_WORDS, url, token], capture_output=True, text=True)
+    assert (run.stdout, run.stderr) == ("late\n", "")
+
+
 BLOCKED = """
 import sys, attune
 with attune.sync.connect(sys.argv[1], token=sys.argv[2]) as field:

@@ -1,5 +1,6 @@
 """A Field inside this process. This is the SDK's only road to the server's code."""
 
+import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -11,6 +12,7 @@ from attune._connection import Connection
 from attune._field import Field, open_field
 from attune._link import Link
 from attune._transports import Frames, Subscribed, Transport
+from attune_protocol.errors import InternalError
 
 
 @asynccontextmanager
@@ -46,7 +48,16 @@ def _client(app: Any, authorization: str) -> httpx.AsyncClient:
         base_url="http://localhost",
         headers={b"Authorization": authorization.encode("latin-1")},
         trust_env=False,
+        event_hooks={"response": [_explain_exit]},
     )
+
+
+async def _explain_exit(response: httpx.Response) -> None:
+    if response.status_code == InternalError.http_status and not threading.main_thread().is_alive():
+        raise InternalError(
+            "the Field failed after the main thread had ended, which stops the thread pools of a Field in this process",
+            "Join your threads, and make this call before any atexit handler runs.",
+        )
 
 
 def _no_streams(*_: object) -> NoReturn:

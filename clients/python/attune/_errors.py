@@ -20,6 +20,10 @@ def unreachable(url: object, cause: Exception) -> Unreachable:
     return Unreachable(f"cannot reach the Field at {url}: {str(cause) or type(cause).__name__}")
 
 
+def closed() -> RuntimeError:
+    return RuntimeError("this connection is closed: use it inside its `connect` or `embedded` block")
+
+
 def refusal(response: httpx.Response) -> AttuneError:
     """The exception for an answer that is not a success."""
     try:

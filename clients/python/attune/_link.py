@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import to_jsonable_python
 
 from attune._backoff import Backoff
-from attune._errors import Unreachable, bare_status, refusal, unreachable
+from attune._errors import Unreachable, bare_status, closed, refusal, unreachable
 from attune_protocol.errors import InvalidPayload, TryLater
 
 A = TypeVar("A", bound=BaseModel)
@@ -47,6 +47,8 @@ class Link:
                     raise
 
     async def _send(self, answer: type[A], request: httpx.Request) -> A:
+        if self._http.is_closed:
+            raise closed()
         if request.content:
             request.headers["Content-Type"] = "application/json"
         try:
@@ -67,7 +69,9 @@ def _in_doubt(error: TryLater) -> bool:
 
 def encode(body: object) -> bytes:
     """JSON from any mix of dicts and models. Judging it is left to the Field, so that the rules live in one place."""
-    return json.dumps(body, default=_jsonable, separators=(",", ":")).encode()
+    # Escapes would treble the size of some scripts. Only a lone surrogate, which UTF-8 cannot hold, gets one.
+    text = json.dumps(body, default=_jsonable, ensure_ascii=False, separators=(",", ":"))
+    return text.encode(errors="backslashreplace")
 
 
 def _jsonable(value: object) -> Any:

@@ -1,16 +1,20 @@
 """Drive an async object from blocking code, through an event loop in a thread of its own."""
 
+import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from concurrent.futures import CancelledError, wait
+from concurrent.futures import CancelledError, Executor, wait
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, contextmanager
 from functools import partial, wraps
-from typing import Concatenate, Generic, ParamSpec, TypeVar
+from typing import Concatenate, Generic, ParamSpec, TypeVar, TypeVarTuple
 
 from anyio import CancelScope
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
+from attune._errors import closed
+
 P = ParamSpec("P")
 R = TypeVar("R")
+Args = TypeVarTuple("Args")
 Original = TypeVar("Original")
 Original_co = TypeVar("Original_co", covariant=True)
 Wrapper = TypeVar("Wrapper")
@@ -29,7 +33,10 @@ class Twin(Generic[Original_co]):
     def _wait(self, call: Callable[[], Awaitable[R]]) -> R:
         # The scope comes first, so that the call can be cancelled wherever Ctrl-C lands.
         # Left running, it would swallow a stream's next notification.
-        scope = self._portal.call(CancelScope)
+        try:
+            scope = self._portal.call(CancelScope)
+        except RuntimeError as error:
+            raise closed() from error
         try:
             future = self._portal.start_task_soon(_within, scope, call)
             while not future.done():
@@ -93,6 +100,22 @@ def iterating(
     return call
 
 
+class _Loop(asyncio.SelectorEventLoop):
+    """Python stops every thread pool when the main thread ends, though other threads and `atexit` handlers go on.
+
+    From then on, what was meant for a pool is done here: looking a host up, and the work of a Field in the process.
+    """
+
+    def run_in_executor(self, executor: Executor | None, func: Callable[[*Args], R], *args: *Args) -> asyncio.Future[R]:
+        async def in_place() -> R:
+            return func(*args)
+
+        try:
+            return super().run_in_executor(executor, func, *args)
+        except RuntimeError:
+            return self.create_task(in_place())
+
+
 def opening(
     wrap: Callable[[BlockingPortal, R], Wrapper], opener: Callable[P, AbstractAsyncContextManager[R]]
 ) -> Callable[P, AbstractContextManager[Wrapper]]:
@@ -101,7 +124,7 @@ def opening(
     @contextmanager
     @wraps(opener)
     def call(*args: P.args, **kwargs: P.kwargs) -> Iterator[Wrapper]:
-        with start_blocking_portal() as portal:
+        with start_blocking_portal(backend_options={"loop_factory": _Loop}) as portal:
             context = portal.wrap_async_context_manager(opener(*args, **kwargs))
             original = context.__enter__()
             try:

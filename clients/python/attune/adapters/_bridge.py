@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from attune import sync
 from attune._agent import Agent
+from attune._errors import closed
 
 R = TypeVar("R")
 Call = Callable[[], Coroutine[Any, Any, R]]
@@ -38,7 +39,7 @@ class Bridge:
 
     def _check_open(self) -> None:
         if not self._loop.is_running():
-            raise RuntimeError("this agent's connection is closed: use it inside its `connect` or `embedded` block")
+            raise closed()
 
 
 def _running_loop() -> asyncio.AbstractEventLoop | None:
