@@ -10,7 +10,7 @@ import pytest
 from langchain_core.language_models import FakeListChatModel
 from langchain_core.messages import HumanMessage, SystemMessage
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.graph import START, StateGraph
+from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import create_react_agent
 from langgraph.store.base import BaseStore
 from pydantic import BaseModel
@@ -22,6 +22,7 @@ from attune.adapters.langgraph import AttunedState, AttuneStore, attune_node
 ROOT = Path(__file__).parents[2]
 EXAMPLE = "examples/langgraph_agent.py"
 MARKET, LOGIN = "The German market is growing 23% a year.", "Login fails on Safari."
+IMAGE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
 THREAD = {"configurable": {"thread_id": "one"}}
 
 
@@ -150,6 +151,45 @@ def test_a_hint_of_ones_own_from_a_state_that_is_no_dict(assistant):
 def test_any_message_makes_a_hint(assistant, content):
     node = attune_node(assistant, scope={"max_units": 1})
     assert MARKET in memory_in(node.invoke({"messages": [HumanMessage(content)]}))
+
+
+@pytest.fixture
+def hint_of(assistant, monkeypatch):
+    hints, ask = [], attune.Agent.attune
+
+    def noted(self, **arguments):
+        hints.append(arguments["context_hint"])
+        return ask(self, **arguments)
+
+    def hint_of(*messages):
+        attune_node(assistant).invoke({"messages": messages})
+        return hints.pop()
+
+    monkeypatch.setattr(attune.Agent, "attune", noted)
+    return hint_of
+
+
+def test_the_hint_is_the_latest_words_of_the_user(hint_of):
+    assert hint_of() is None
+    assert hint_of(HumanMessage(["See Safari", IMAGE, {"type": "text", "text": "login"}])) == "See Safari\nlogin"
+    assert hint_of(("user", "The market?"), ("ai", "Which?"), HumanMessage([IMAGE, " "])) == "The market?"
+
+
+@pytest.mark.parametrize(("question", "wanted"), [("How is the German market?", MARKET), ("Why no login?", LOGIN)])
+def test_a_question_counts_before_or_after_a_pasted_document(assistant, question, wanted):
+    node, document = attune_node(assistant, scope={"max_units": 1}), (ROOT / "LICENSE").read_text(encoding="utf-8")
+    for message in f"{question}\n{document}", f"{document}\n{question}":
+        assert wanted in memory_in(node.invoke({"messages": [("user", message)]}))
+
+
+def test_branches_that_attune_side_by_side_are_subgraphs(assistant):
+    builder, models = StateGraph(MessagesState), {MARKET: Scripted(), LOGIN: Scripted()}
+    for name, topic in ("market", MARKET), ("login", LOGIN):
+        node = attune_node(assistant, scope={"max_units": 1}, hint=lambda _, topic=topic: topic)
+        builder.add_node(name, graph_of(node, models[topic])).add_edge(START, name)
+    state = builder.compile(InMemorySaver()).invoke({"messages": [("user", "Any news?")]}, THREAD)
+    assert kinds(state["messages"]) == ["human", "ai", "ai"]
+    assert all(topic in model.prompts[0][0].text for topic, model in models.items())
 
 
 def test_an_empty_field_adds_no_message(connection):

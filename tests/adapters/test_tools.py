@@ -100,7 +100,8 @@ async def test_the_hint_chooses_and_the_programmers_scope_bounds(framework, memb
     (plenty,) = await framework(member).run(ATTUNE)
     (tight,) = await framework(member, max_tokens=300).run(ATTUNE)
     (few,) = await framework(member, scope=attune.Scope(role="analyst", max_units=2)).run(ATTUNE)
-    assert [told.count("<unit ") for told in (plenty, tight, few)] == [10, 1, 2]
+    (unset,) = await framework(member, max_tokens=300, scope={"max_tokens": None}).run(ATTUNE)
+    assert [told.count("<unit ") for told in (plenty, tight, few, unset)] == [10, 1, 2, 1]
     assert GROWING in tight
 
 
@@ -162,6 +163,7 @@ MENDABLE = {
     "too long": (record(content="word " * 20_000), "Refused: content: 100000 bytes is over the limit"),
     "NUL": (record(content="a\0b"), "Refused: content: holds a NUL"),
     "NUL in a hint": (("attune", {"context_hint": "a\0b"}), "Refused: context_hint: holds a NUL"),
+    "too long a hint": (("attune", {"context_hint": "word " * 20_000}), "Refused: context_hint: 100000 bytes"),
     "a budget of its own": (("attune", {"context_hint": None, "max_tokens": 10**6}), "max_tokens"),
     "not JSON": (("record", '{"type": '), "JSON"),
     "not an object": (("record", "[1]"), "object"),
@@ -181,6 +183,22 @@ async def test_a_model_that_may_not_supersede_is_told_to_contradict(framework, m
     assert "takes authority 6" in refusal
     assert "Name that unit in contradicts" in refusal
     assert f'unit="{rival}"' in receipt
+
+
+async def test_so_is_one_that_would_supersede_what_only_a_human_may(framework, field, other):
+    """The tools know these refusals by their first word, so each of the Field's wordings is held here."""
+    sure = {"score": 1, "reasoning": "Decided"}
+    human = await field.register(id="human", role="owner", authority=10)
+    order = await human.record(type="human_directive", content="Wait.", intent={"purpose": "Steer"}, confidence=sure)
+    senior = framework(await field.register(id="senior", role="analyst", authority=6))
+    held = await found(other, "Nobody buys in Germany.")
+    await senior.run(record(contradicts=[held]))
+    conflict = next(each for each in await field.conflicts() if each.unit_a == held)
+    await human.merge(conflict.id, strategy="human_escalation", rationale="Unclear")
+    for unit, cause in (order.memory_unit_id, "a human directive"), (held, "held for a human"):
+        (refusal,) = await senior.run(record(supersedes=[unit]))
+        assert cause in refusal
+        assert "Name that unit in contradicts" in refusal
 
 
 async def test_pydantic_ai_counts_a_refusal_as_a_retry(member):

@@ -5,20 +5,17 @@ from functools import partial
 from typing import TypeVar, get_args
 
 from attune import sync
-from attune._agent import DEFAULT_MAX_UNITS, Agent, Data
+from attune._agent import Agent, Data
 from attune._link import given
 from attune.adapters._arguments import Arguments, Attune, Record
 from attune.adapters._bridge import Bridge
 from attune.adapters._replies import receipt, reworded
+from attune.adapters._scope import checked_scope
 from attune_protocol.attunement import Scope
 from attune_protocol.errors import AttuneError, Forbidden, InvalidPayload, TooLarge, UnitNotFound
 from attune_protocol.units import Classification, Relation
-from attune_protocol.validation import parse
 
 A = TypeVar("A", bound=Arguments)
-
-# A model's new run has not seen what its earlier runs recorded, so the agent's own units count too.
-_SCOPE = {"max_units": DEFAULT_MAX_UNITS, "include_own": True}
 
 
 class Mendable(Exception):
@@ -36,30 +33,31 @@ class Tools:
         self, agent: Agent | sync.Agent, max_tokens: int, scope: Scope | Data | None, classification: Classification
     ) -> None:
         self._bridge = Bridge(agent)
+        self._agent = self._bridge.agent
         if classification not in get_args(Classification):
             raise InvalidPayload("classification: must be 'PUBLIC', 'INTERNAL' or 'SENSITIVE'")
-        chosen = scope.model_dump(exclude_unset=True) if isinstance(scope, Scope) else dict(scope or {})
-        self._scope = parse(Scope, {"role": agent.info.role, "max_tokens": max_tokens, **_SCOPE, **chosen})
+        # A model's new run has not seen what its earlier runs recorded, so the agent's own units count too.
+        self._scope = checked_scope(self._agent, scope, max_tokens=max_tokens, include_own=True)
         self._classification = classification
 
     async def attune(self, asked: Attune) -> str:
-        return await self._bridge.run(partial(self._attune, self._bridge.agent, asked))
+        return await self._bridge.run(partial(self._attune, asked))
 
     async def record(self, asked: Record) -> str:
-        return await self._bridge.run(partial(self._record, self._bridge.agent, asked))
+        return await self._bridge.run(partial(self._record, asked))
 
-    async def _attune(self, agent: Agent, asked: Attune) -> str:
+    async def _attune(self, asked: Attune) -> str:
         try:
-            return (await agent.attune(scope=self._scope, context_hint=asked.context_hint)).render()
+            return (await self._agent.attune(scope=self._scope, context_hint=asked.context_hint)).render()
         except (InvalidPayload, TooLarge) as error:
             if reworded(error.message).startswith("context_hint:"):  # All else in the request is the programmer's.
                 raise Mendable(error) from error
             raise
 
-    async def _record(self, agent: Agent, asked: Record) -> str:
+    async def _record(self, asked: Record) -> str:
         relations = asked.relations
         try:
-            answer = await agent.record(
+            answer = await self._agent.record(
                 type=asked.type,
                 content=asked.content,
                 intent={"purpose": asked.purpose},
@@ -74,4 +72,4 @@ class Tools:
             if error.message.startswith("retiring "):  # It may write, but not replace that unit.
                 raise Mendable(error, advice="Name that unit in contradicts, and not in supersedes.") from error
             raise
-        return await receipt(agent, answer, relations)
+        return await receipt(self._agent, answer, relations)

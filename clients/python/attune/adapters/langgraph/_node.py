@@ -16,13 +16,17 @@ from langchain_core.runnables import Runnable, RunnableLambda
 from langgraph.graph import MessagesState
 
 from attune import sync
-from attune._agent import Agent
+from attune._agent import Agent, Data
 from attune.adapters._bridge import Bridge, Call
+from attune.adapters._scope import checked_scope
 from attune.adapters.langgraph._text import as_hint
 from attune_protocol.attunement import Scope
-from attune_protocol.validation import parse
 
 Update = dict[str, Any]
+
+# A question comes before or after what its user has pasted, and more of that would drown it.
+_LONGEST_WHOLE = 1000
+_EACH_END = 250
 
 
 class AttunedState(MessagesState):
@@ -36,7 +40,7 @@ def attune_node(
     agent: Agent | sync.Agent,
     *,
     max_tokens: int = 2000,
-    scope: Scope | Mapping[str, Any] | None = None,
+    scope: Scope | Data | None = None,
     hint: Callable[[Any], str | None] | None = None,
 ) -> Runnable[Any, Update]:
     """A node that reads `messages` and writes `llm_input_messages`, as LangGraph's `pre_model_hook` does.
@@ -44,8 +48,7 @@ def attune_node(
     `hint` takes the state, and by default gives the latest user message. A `max_tokens` in `scope` overrides this one.
     """
     bridge = Bridge(agent)
-    wanted = {"max_tokens": max_tokens} | {name: each for name, each in dict(scope or {}).items() if each is not None}
-    parse(Scope, {"role": bridge.agent.info.role, "max_units": 1} | wanted)  # A fault shows now, and not in a run.
+    wanted = checked_scope(bridge.agent, scope, max_tokens=max_tokens)
 
     async def attuned(messages: list[BaseMessage], context_hint: str | None) -> Update:
         context = await bridge.agent.attune(scope=wanted, context_hint=context_hint)
@@ -81,4 +84,8 @@ def _messages_of(state: Any) -> list[BaseMessage]:
 
 
 def _last_said(messages: Sequence[BaseMessage]) -> str | None:
-    return next((each.text for each in reversed(messages) if isinstance(each, HumanMessage) and each.text), None)
+    for message in (each for each in reversed(messages) if isinstance(each, HumanMessage)):
+        # Not `message.text`, which runs the last word of one block into the first of the next.
+        if said := "\n".join(block["text"] for block in message.content_blocks if block["type"] == "text").strip():
+            return said if len(said) <= _LONGEST_WHOLE else f"{said[:_EACH_END]}\n{said[-_EACH_END:]}"
+    return None
